@@ -1,0 +1,59 @@
+/* Arenas: chains of blocks that never move, rewound to a mark and reused. An arena never touches the memory that it
+ * hands out, so the blocks may be a device's. */
+#ifndef DGL_BASE_ARENA_H
+#define DGL_BASE_ARENA_H
+
+#include "base/env.h"
+
+/* Where blocks come from. `allocate` gives DGL_ALIGNMENT, or NULL with the message set; `release` accepts NULL. */
+typedef struct dgl_allocator {
+  void *(*allocate)(struct dgl_allocator *self, size_t bytes);
+  void (*release)(struct dgl_allocator *self, void *memory);
+} dgl_allocator;
+
+typedef struct {
+  char *start;
+  size_t size;
+} dgl_arena_block;
+
+typedef struct {
+  size_t blocks, used; /* how many blocks are in use, and how much of the last */
+} dgl_arena_mark;
+
+/* Ready for use once `env` is set. Without a `source`, blocks come from dgl_alloc. */
+typedef struct {
+  dgl_env *env;
+  dgl_allocator *source;
+  DGL_ARRAY(dgl_arena_block) blocks;
+  dgl_arena_mark top;
+  dgl_arena_block current;
+} dgl_arena;
+
+void *dgl_arena_take_new_block(dgl_arena *a, size_t bytes);
+
+/* `alignment` is a power of two up to DGL_ALIGNMENT, and `bytes` is above 0. NULL with the message set on failure. */
+static inline void *dgl_arena_take(dgl_arena *a, size_t bytes, size_t alignment) {
+  size_t start = (a->top.used + alignment - 1) & ~(alignment - 1);
+  if (start + bytes > a->current.size) return dgl_arena_take_new_block(a, bytes);
+  a->top.used = start + bytes;
+  return a->current.start + start;
+}
+
+/* Room for `count` values, which may be 0. */
+#define dgl_arena_array(a, type, count) ((type *)dgl_arena_take(a, (size_t)(count) * sizeof(type) + 1, _Alignof(type)))
+
+static inline void dgl_arena_rewind(dgl_arena *a, dgl_arena_mark mark) {
+  if (mark.blocks != a->top.blocks) a->current = mark.blocks ? a->blocks.at[mark.blocks - 1] : (dgl_arena_block){0};
+  a->top = mark;
+}
+
+static inline void dgl_arena_reset(dgl_arena *a) { dgl_arena_rewind(a, (dgl_arena_mark){0}); }
+
+size_t dgl_arena_used(const dgl_arena *a);
+size_t dgl_arena_reserved(const dgl_arena *a);
+
+/* Gives back the blocks that are not in use; all of them. The arena stays usable. */
+void dgl_arena_trim(dgl_arena *a);
+void dgl_arena_clear(dgl_arena *a);
+
+#endif

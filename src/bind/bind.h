@@ -1,0 +1,129 @@
+/* What the files of the Lua binding share. Every function of the binding is a closure whose first upvalue is the
+ * Lua state's one dgl_binding. The binding raises errors only while it holds nothing that could leak. */
+#ifndef DGL_BIND_BIND_H
+#define DGL_BIND_BIND_H
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#include "base/shape.h"
+#include "graph/parameter.h"
+
+typedef struct {
+  dgl_context *context; /* NULL once the Lua state is closing */
+  size_t collected_at;  /* the engine's bytes when the collector was last told about them */
+} dgl_binding;
+
+int luaopen_dgl_core(lua_State *L);
+
+/* ---- errors.c ---- */
+
+/* Raises at the script's own line, skipping C frames and dgl's Lua modules. The format is printf's. */
+_Noreturn void dgl_raise(lua_State *L, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Raises "what: the engine's message" unless the status is DGL_OK. `what` may be NULL. */
+void dgl_check(lua_State *L, const char *what, dgl_status status);
+
+/* A short description of any value for a message, such as `2.5`, `"abc"`, `nil` or `a table`. It calls no metamethod.
+ */
+typedef struct {
+  char s[64];
+} dgl_description;
+dgl_description dgl_describe(lua_State *L, int index);
+
+static inline dgl_binding *dgl_binding_of(lua_State *L) { return lua_touserdata(L, lua_upvalueindex(1)); }
+
+static inline dgl_context *dgl_context_of(lua_State *L) {
+  dgl_context *context = dgl_binding_of(L)->context;
+  if (!context) dgl_raise(L, "dgl has been closed");
+  return context;
+}
+
+/* ---- objects.c ---- */
+
+typedef enum { DGL_TENSOR, DGL_PARAMETER, DGL_MODEL, DGL_TRAINER, DGL_INITIALIZER, DGL_GRAPH, DGL_BLOCK } dgl_class;
+
+/* Every full userdata starts with this. The owner's address, which no other library's userdata holds, identifies it
+ * in a third of the time that a metatable check takes. */
+typedef struct {
+  const dgl_binding *owner;
+  dgl_class type;
+} dgl_object;
+
+static inline void *dgl_to_object(lua_State *L, const dgl_binding *binding, int index, dgl_class type) {
+  if (lua_type(L, index) != LUA_TUSERDATA || lua_rawlen(L, index) < sizeof(dgl_object)) return NULL;
+  dgl_object *object = lua_touserdata(L, index);
+  return object->owner == binding && object->type == type ? object : NULL;
+}
+
+/* Raises "what: expected a tensor, got ...". */
+void *dgl_check_object(lua_State *L, const char *what, int index, dgl_class type);
+
+/* Pushes a zeroed userdata of `bytes`, header included, with its class's metatable. */
+void *dgl_new_object(lua_State *L, dgl_class type, size_t bytes, int uservalues);
+
+/* Pushes a class's metatable, which is made on first use and is hidden from scripts. */
+void dgl_push_metatable(lua_State *L, dgl_class type);
+
+/* Sets the functions, as closures over the binding, in the table on top of the stack. */
+void dgl_set_functions(lua_State *L, const luaL_Reg *functions);
+
+/* Tells the collector how much the engine's memory has grown, since it cannot see it. Call it where a finalizer may
+ * safely run, before making something that can be large. */
+void dgl_pace_collector(lua_State *L);
+
+/* ---- arguments.c: each raises an error that starts with `what` and names `name` ---- */
+
+lua_Integer dgl_check_integer(lua_State *L, const char *what, const char *name, int index, lua_Integer least,
+                              lua_Integer most);
+double dgl_check_number(lua_State *L, const char *what, const char *name, int index); /* strings are refused */
+bool dgl_check_boolean(lua_State *L, const char *what, const char *name, int index);
+const char *dgl_check_string(lua_State *L, const char *what, const char *name, int index); /* without NUL bytes */
+dgl_shape dgl_check_shape(lua_State *L, const char *what, int index);
+void dgl_push_shape(lua_State *L, const dgl_shape *shape);
+
+/* Checks that the value is nil or a table whose keys are all in `known`, which ends in NULL. An unknown key's error
+ * names the nearest known one. */
+void dgl_check_options(lua_State *L, const char *what, int index, const char *const *known);
+
+/* Pushes an option and returns true, or pushes nothing if it is absent. */
+bool dgl_push_option(lua_State *L, int index, const char *name);
+
+/* ---- tensor.c ---- */
+
+/* The values are part of the userdata, so the collector sees their size. */
+typedef struct {
+  dgl_object object;
+  dgl_shape shape;
+  float values[];
+} dgl_tensor;
+
+/* Pushes a tensor whose values are undefined. */
+dgl_tensor *dgl_new_tensor(lua_State *L, const dgl_shape *shape);
+
+/* Pushes the value at `index` as a tensor: the tensor itself, or a new one from a number or a table. With a shape, a
+ * number fills it, a flat table must have its size, and a nested table or a tensor must have that shape. */
+const dgl_tensor *dgl_push_as_tensor(lua_State *L, const char *what, int index, const dgl_shape *shape);
+
+/* ---- model.c ---- */
+
+typedef struct {
+  dgl_object object;
+  dgl_parameter *parameter; /* NULL once collected */
+} dgl_parameter_object;
+
+/* ---- Each of these is a closure over the binding, called with the module's table as its one argument. ---- */
+
+int dgl_open_errors(lua_State *L);
+int dgl_open_arguments(lua_State *L);
+int dgl_open_settings(lua_State *L);
+int dgl_open_tensor(lua_State *L);
+int dgl_open_model(lua_State *L); /* leaves a parameter's own methods in its metatable's field `methods` */
+int dgl_open_initializers(lua_State *L);
+int dgl_open_trainer(lua_State *L);
+int dgl_open_graph(lua_State *L);
+int dgl_open_operations(lua_State *L);
+int dgl_open_expression(lua_State *L); /* adds operators, operations and __index to parameters and tensors */
+int dgl_open_block(lua_State *L);
+
+#endif

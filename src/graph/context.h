@@ -1,0 +1,47 @@
+/* A context holds all the state of one user of the engine, such as a Lua state. Contexts share nothing. */
+#ifndef DGL_GRAPH_CONTEXT_H
+#define DGL_GRAPH_CONTEXT_H
+
+#include "base/random.h"
+#include "device/device.h"
+
+enum { DGL_MAX_DEVICES = 17 };
+
+typedef struct dgl_graph dgl_graph;
+typedef struct dgl_parameter dgl_parameter;
+
+typedef struct dgl_context {
+  dgl_env env;
+  int references;
+  dgl_graph *graph; /* the current one, never NULL */
+  dgl_random random;
+
+  dgl_device *devices[DGL_MAX_DEVICES]; /* the CPU first */
+  int device_count;
+  dgl_device *device; /* the default */
+
+  bool autobatch;      /* the default of new graphs */
+  double weight_decay; /* the default of new collections */
+
+  struct dgl_kinds *kinds;
+  struct dgl_catalog *catalog;
+  dgl_arena scratch;       /* host memory for one call: take a mark, and rewind to it */
+  uint64_t next_serial;    /* of expressions and graphs; never reused */
+  uint64_t next_parameter; /* never reused */
+  DGL_ARRAY(dgl_parameter *) postponed;
+} dgl_context;
+
+/* Takes over `open_cpu`'s device. NULL if memory ran out. Whatever outlives a call retains the context. */
+dgl_context *dgl_context_new(dgl_device *(*open_cpu)(dgl_env *env));
+void dgl_context_retain(dgl_context *context);
+void dgl_context_release(dgl_context *context);
+
+/* Ends all graphs, which hold parameters and so the context, and releases the creator's reference. */
+void dgl_context_close(dgl_context *context);
+
+/* Restarts the random stream. 0 draws a seed from the system. */
+void dgl_context_seed(dgl_context *context, uint32_t seed);
+
+dgl_status dgl_context_find_device(dgl_context *context, const char *name, dgl_device **found);
+
+#endif

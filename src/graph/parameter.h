@@ -1,0 +1,77 @@
+/* Parameters and lookups: values on a device, their gradients, and how a change reaches the graphs that use them. */
+#ifndef DGL_GRAPH_PARAMETER_H
+#define DGL_GRAPH_PARAMETER_H
+
+#include "base/shape.h"
+#include "graph/context.h"
+
+/* One step of a trainer on one parameter. */
+typedef struct {
+  dgl_rule rule;
+  float gradient_scale, k[DGL_RULE_NUMBERS];
+  double keep;                   /* 1 - the weight decay, which reaches every entry, stepped or not */
+  bool sparse;                   /* a lookup steps only its touched entries */
+  bool normalize;                /* the rule leaves logarithms, and a softmax of each column follows */
+  float *state[DGL_RULE_STATES]; /* laid out as the values; call dgl_settle before reading or releasing them */
+} dgl_step;
+
+struct dgl_parameter {
+  dgl_context *context;
+  dgl_device *device;
+  int references;
+  uint64_t id;
+  char *name;      /* the full name */
+  dgl_shape shape; /* of all the values: a lookup has its entries last */
+  int32_t size;
+  int32_t entries, entry_size; /* 0 unless it is a lookup */
+  bool frozen;
+
+  /* The rest belongs to src/graph. */
+  float *values;
+  double scale; /* the true values are scale * values, so that decay need not visit a lookup's untouched entries */
+  dgl_prepared prepared;
+  float *gradient; /* defined if `dense`, else at the touched entries, so that it is never cleared */
+  bool dense;
+  DGL_ARRAY(int32_t) touched;
+  bool *is_touched;
+  bool postponed, changing;
+  dgl_step step;
+  uint32_t leaf; /* where a graph last put it; checked before use */
+};
+
+/* `shape` is that of one entry if `entries` is above 0. The values are undefined until written. */
+dgl_status dgl_parameter_new(dgl_context *context, dgl_device *device, const char *name, const dgl_shape *shape,
+                             int32_t entries, dgl_parameter **made);
+void dgl_parameter_retain(dgl_parameter *p);
+void dgl_parameter_release(dgl_parameter *p);
+
+/* The shape of one entry of a lookup. */
+dgl_shape dgl_parameter_entry_shape(const dgl_parameter *p);
+
+/* Copy `count` true values, from position `first`, to and from the host. */
+dgl_status dgl_parameter_read(dgl_parameter *p, int32_t first, int32_t count, float *to);
+dgl_status dgl_parameter_write(dgl_parameter *p, int32_t first, int32_t count, const float *from);
+
+/* Overwrites all values with draws made on the device, under the stream's next key. */
+dgl_status dgl_parameter_randomize(dgl_parameter *p, dgl_distribution distribution, float k0, float k1);
+
+dgl_status dgl_parameter_read_gradient(dgl_parameter *p, float *to);
+void dgl_parameter_zero_gradient(dgl_parameter *p);
+void dgl_parameter_freeze(dgl_parameter *p, bool frozen);
+
+/* The norm of the gradients of all these together. A frozen parameter has none. */
+dgl_status dgl_gradient_norm(dgl_context *context, dgl_parameter *const *list, size_t count, double *norm);
+
+/* Stepping cannot fail half way: dgl_prepare_steps may fail and changes nothing; then dgl_parameter_step is called at
+ * most once for each of the list, and zeroes its gradient.
+ *
+ * A step is postponed until something depends on it, which is usually the start of the next graph. Until then the
+ * current graph can still work out the values and gradients that fusion left out, and when it ends first, it never
+ * has to. */
+dgl_status dgl_prepare_steps(dgl_context *context, dgl_parameter *const *list, size_t count);
+void dgl_parameter_step(dgl_parameter *p, const dgl_step *step);
+
+/* Applies the postponed steps. */
+dgl_status dgl_settle(dgl_context *context);
+
+#endif
