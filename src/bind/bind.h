@@ -6,6 +6,7 @@
 #include <lauxlib.h>
 #include <lua.h>
 
+#include "base/number.h"
 #include "base/shape.h"
 #include "graph/parameter.h"
 
@@ -56,11 +57,15 @@ static inline void *dgl_to_object(lua_State *L, const dgl_binding *binding, int 
   return object->owner == binding && object->type == type ? object : NULL;
 }
 
+/* "a tensor" and so on, or NULL if the value is none of these objects. */
+const char *dgl_object_noun(lua_State *L, int index);
+
 /* Raises "what: expected a tensor, got ...". */
 void *dgl_check_object(lua_State *L, const char *what, int index, dgl_class type);
 
 /* Pushes a zeroed userdata of `bytes`, header included, with its class's metatable. */
 void *dgl_new_object(lua_State *L, dgl_class type, size_t bytes, int uservalues);
+void *dgl_new_bare_object(lua_State *L, dgl_class type, size_t bytes, int uservalues); /* only the header is set */
 
 /* Pushes a class's metatable, which is made on first use and is hidden from scripts. */
 void dgl_push_metatable(lua_State *L, dgl_class type);
@@ -68,15 +73,22 @@ void dgl_push_metatable(lua_State *L, dgl_class type);
 /* Sets the functions, as closures over the binding, in the table on top of the stack. */
 void dgl_set_functions(lua_State *L, const luaL_Reg *functions);
 
-/* Tells the collector how much the engine's memory has grown, since it cannot see it. Call it where a finalizer may
- * safely run, before making something that can be large. */
+/* Gives a class its metamethods, and its methods both as `__index` and in the metatable's field `methods`. */
+void dgl_define_class(lua_State *L, dgl_class type, const luaL_Reg *metamethods, const luaL_Reg *methods);
+
+/* Collects garbage if the engine's memory, which the collector cannot see, has grown enough. Call it where a finalizer
+ * may safely run, before making something that can be large. */
 void dgl_pace_collector(lua_State *L);
+
+/* If memory ran out, collects garbage and returns true: the call deserves a second try. */
+bool dgl_collect_to_retry(lua_State *L, dgl_status status);
 
 /* ---- arguments.c: each raises an error that starts with `what` and names `name` ---- */
 
 lua_Integer dgl_check_integer(lua_State *L, const char *what, const char *name, int index, lua_Integer least,
                               lua_Integer most);
 double dgl_check_number(lua_State *L, const char *what, const char *name, int index); /* strings are refused */
+double dgl_check_number_in(lua_State *L, const char *what, const char *name, int index, dgl_range range);
 bool dgl_check_boolean(lua_State *L, const char *what, const char *name, int index);
 const char *dgl_check_string(lua_State *L, const char *what, const char *name, int index); /* without NUL bytes */
 dgl_shape dgl_check_shape(lua_State *L, const char *what, int index);
@@ -86,10 +98,14 @@ void dgl_push_shape(lua_State *L, const dgl_shape *shape);
  * names the nearest known one. */
 void dgl_check_options(lua_State *L, const char *what, int index, const char *const *known);
 
+/* The known name that a misspelt one most likely means; NULL if there are none. */
+const char *dgl_nearest_name(const char *name, const char *const *known);
+
 /* Pushes an option and returns true, or pushes nothing if it is absent. */
 bool dgl_push_option(lua_State *L, int index, const char *name);
+double dgl_number_option(lua_State *L, const char *what, int index, const char *name, dgl_range range, double fallback);
 
-/* ---- tensor.c ---- */
+/* ---- tensor.c and nested.c ---- */
 
 /* The values are part of the userdata, so the collector sees their size. */
 typedef struct {

@@ -1,0 +1,91 @@
+/* The classes of full userdata, and getting them collected in time. */
+#include <string.h>
+
+#include "bind/bind.h"
+
+static const struct {
+  const char *name, *noun;
+} classes[] = {
+    [DGL_TENSOR] = {"dgl.Tensor", "a tensor"},
+    [DGL_PARAMETER] = {"dgl.Parameter", "a parameter"},
+    [DGL_MODEL] = {"dgl.Model", "a model"},
+    [DGL_TRAINER] = {"dgl.Trainer", "a trainer"},
+    [DGL_INITIALIZER] = {"dgl.Initializer", "an initialiser"},
+    [DGL_GRAPH] = {"dgl.Graph", "a graph"},
+    [DGL_BLOCK] = {"dgl.Block", "a block"},
+};
+
+const char *dgl_object_noun(lua_State *L, int index) {
+  for (int type = 0; type < DGL_LENGTH(classes); type++)
+    if (dgl_to_object(L, dgl_binding_of(L), index, (dgl_class)type)) return classes[type].noun;
+  return NULL;
+}
+
+void *dgl_check_object(lua_State *L, const char *what, int index, dgl_class type) {
+  void *object = dgl_to_object(L, dgl_binding_of(L), index, type);
+  if (!object) dgl_raise(L, "%s: expected %s, got %s", what, classes[type].noun, dgl_describe(L, index).s);
+  return object;
+}
+
+/* Keyed by address, since making a tensor cannot afford to look up a name. */
+void dgl_push_metatable(lua_State *L, dgl_class type) {
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &classes[type]) == LUA_TTABLE) return;
+  lua_pop(L, 1);
+  lua_newtable(L);
+  lua_pushstring(L, classes[type].name);
+  lua_setfield(L, -2, "__name");
+  lua_pushstring(L, classes[type].name);
+  lua_setfield(L, -2, "__metatable");
+  lua_pushvalue(L, -1);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &classes[type]);
+}
+
+void *dgl_new_bare_object(lua_State *L, dgl_class type, size_t bytes, int uservalues) {
+  dgl_object *object = lua_newuserdatauv(L, bytes, uservalues);
+  *object = (dgl_object){dgl_binding_of(L), type};
+  dgl_push_metatable(L, type);
+  lua_setmetatable(L, -2);
+  return object;
+}
+
+void *dgl_new_object(lua_State *L, dgl_class type, size_t bytes, int uservalues) {
+  dgl_object *object = dgl_new_bare_object(L, type, bytes, uservalues);
+  memset(object + 1, 0, bytes - sizeof *object);
+  return object;
+}
+
+void dgl_set_functions(lua_State *L, const luaL_Reg *functions) {
+  lua_pushvalue(L, lua_upvalueindex(1));
+  luaL_setfuncs(L, functions, 1);
+}
+
+void dgl_define_class(lua_State *L, dgl_class type, const luaL_Reg *metamethods, const luaL_Reg *methods) {
+  dgl_push_metatable(L, type);
+  luaL_getsubtable(L, -1, "methods");
+  dgl_set_functions(L, methods);
+  lua_setfield(L, -2, "__index");
+  dgl_set_functions(L, metamethods);
+  lua_pop(L, 1);
+}
+
+static void collect(lua_State *L) {
+  lua_gc(L, LUA_GCCOLLECT);
+  dgl_binding_of(L)->collected_at = dgl_context_of(L)->env.used;
+}
+
+/* Whole collections, because steps never reach an old model in the generational mode that `lua5.4` starts in. One takes
+ * time in proportion to Lua's heap, so it waits until the engine has grown by as much. */
+void dgl_pace_collector(lua_State *L) {
+  const size_t least_growth = 8 << 20;
+  dgl_binding *binding = dgl_binding_of(L);
+  size_t used = dgl_context_of(L)->env.used;
+  binding->collected_at = DGL_MIN(binding->collected_at, used);
+  size_t growth = used - binding->collected_at;
+  if (growth < DGL_MAX(least_growth, binding->collected_at / 2)) return;
+  if (lua_gc(L, LUA_GCISRUNNING) == 1 && growth >> 10 >= (size_t)lua_gc(L, LUA_GCCOUNT)) collect(L);
+}
+
+bool dgl_collect_to_retry(lua_State *L, dgl_status status) {
+  if (status == DGL_ENOMEM) collect(L);
+  return status == DGL_ENOMEM;
+}
