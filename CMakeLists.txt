@@ -1,0 +1,92 @@
+cmake_minimum_required(VERSION 3.18)
+project(dgl VERSION 0.1.0 LANGUAGES C)
+
+option(DGL_WERROR "Treat warnings as errors" OFF)
+option(DGL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
+endif()
+
+find_package(Lua 5.4 EXACT REQUIRED)
+find_package(Threads REQUIRED)
+find_library(DGL_STATIC_LUA liblua5.4.a)
+find_library(DGL_LIBMVEC mvec)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+include_directories(src)
+add_compile_definitions(_GNU_SOURCE)
+# These let loops vectorise. -ffast-math would too, but it deletes the checks for NaN.
+add_compile_options(-Wall -Wextra -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast -fno-plt)
+if(DGL_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(DGL_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# ---- The engine, which never sees a Lua header ----
+
+file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.c)
+list(FILTER engine_sources EXCLUDE REGEX "/src/(bind|host)/[^/]*$")
+add_library(dgl_engine STATIC ${engine_sources})
+target_link_libraries(dgl_engine PUBLIC Threads::Threads $<$<BOOL:${DGL_LIBMVEC}>:mvec> m)
+
+# The kernels are compiled once for each instruction set, and the engine picks one set at start-up.
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/simd/*.c)
+function(dgl_add_kernels isa)
+  add_library(dgl_${isa} OBJECT ${kernel_sources})
+  target_compile_definitions(dgl_${isa} PRIVATE DGL_ISA=${isa})
+  target_compile_options(dgl_${isa} PRIVATE -O3 ${ARGN})
+  target_sources(dgl_engine PRIVATE $<TARGET_OBJECTS:dgl_${isa}>)
+endfunction()
+
+dgl_add_kernels(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+  # GCC's generic tuning may split unaligned 256-bit accesses, which helps only processors without AVX2.
+  set(whole_vectors $<$<C_COMPILER_ID:GNU>:-mno-avx256-split-unaligned-load -mno-avx256-split-unaligned-store>)
+  dgl_add_kernels(avx2 -mavx2 -mfma ${whole_vectors})
+  dgl_add_kernels(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma -mprefer-vector-width=512 ${whole_vectors})
+  target_compile_definitions(dgl_engine PRIVATE DGL_X86_SIMD)
+endif()
+
+# ---- The binding, and lib/dgl/core.so for a stock Lua, which brings its own API ----
+
+file(GLOB binding_sources CONFIGURE_DEPENDS src/bind/*.c)
+add_library(dgl_binding OBJECT ${binding_sources})
+target_include_directories(dgl_binding SYSTEM PUBLIC ${LUA_INCLUDE_DIR})
+target_link_libraries(dgl_binding PUBLIC dgl_engine)
+
+add_library(dgl_core MODULE)
+target_link_libraries(dgl_core PRIVATE dgl_binding)
+set_target_properties(dgl_core PROPERTIES PREFIX "" OUTPUT_NAME core LIBRARY_OUTPUT_DIRECTORY lib/dgl)
+
+# ---- The command ----
+
+file(GLOB_RECURSE lua_modules CONFIGURE_DEPENDS lua/dgl/*.lua)
+add_custom_command(
+  OUTPUT embedded.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/lua "-DFILES=${lua_modules}" -DOUTPUT=embedded.c
+          -P ${PROJECT_SOURCE_DIR}/packaging/embed.cmake
+  DEPENDS packaging/embed.cmake ${lua_modules}
+  VERBATIM)
+
+file(GLOB host_sources CONFIGURE_DEPENDS src/host/*.c)
+add_executable(dgl ${host_sources} embedded.c)
+target_compile_definitions(dgl PRIVATE DGL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(dgl PRIVATE dgl_binding)
+if(DGL_STATIC_LUA)
+  # Recording a graph is mostly calls into Lua's API, which are cheaper within one executable. All of the API is kept
+  # and exported, for the C modules that scripts load.
+  target_link_libraries(dgl PRIVATE -Wl,--whole-archive ${DGL_STATIC_LUA} -Wl,--no-whole-archive ${CMAKE_DL_LIBS})
+  set_target_properties(dgl PROPERTIES ENABLE_EXPORTS ON)
+else()
+  target_link_libraries(dgl PRIVATE ${LUA_LIBRARIES})
+endif()
+
+install(TARGETS dgl)
+install(TARGETS dgl_core DESTINATION lib/lua/5.4/dgl)
+install(DIRECTORY lua/dgl DESTINATION share/lua/5.4)

@@ -1,0 +1,155 @@
+---The flags of the `dgl` command, one row each, and the reading of a command line.
+local dgl = require "dgl"
+local flags = {}
+
+---@class dgl.cli.Flag
+---@field name string as typed; one that starts with `--` and takes a value also has DyNet's spellings
+---@field help string
+---@field value? string the value's name in the help, if it takes one
+---@field read? fun(text: string): any, string? the value, or nil and what was expected
+---@field apply? fun(value: any) called once, with the last value given
+
+---@param least integer
+---@param most? integer
+local function integer(least, most)
+  local expected = most and ("a whole number from %d to %d"):format(least, most)
+    or ("a whole number, %d or more"):format(least)
+  return function(text)
+    local n = text:match "^[+-]?%d+$" and math.tointeger(tonumber(text))
+    if n and n >= least and n <= (most or n) then return n end
+    return nil, expected
+  end
+end
+
+local function fraction(text)
+  local x = tonumber(text)
+  if x and x >= 0 and x < 1 then return x end
+  return nil, "a number, at least 0 and below 1"
+end
+
+---@type dgl.cli.Flag[]
+local rows = {
+  { name = "-e", value = "CODE", help = "run CODE, with dgl loaded; may be repeated" },
+  {
+    name = "--seed",
+    value = "N",
+    help = "repeat a run; 0, the default, draws a seed from the system",
+    read = integer(0, 0xffffffff),
+    apply = dgl.seed,
+  },
+  {
+    name = "--threads",
+    value = "N",
+    help = "compute on N threads; 0, the default, uses the cores available",
+    read = integer(0),
+    apply = function(n) dgl.configure { threads = n } end,
+  },
+  {
+    name = "--autobatch",
+    value = "N",
+    help = "0 turns automatic batching off",
+    read = integer(0),
+    apply = function(n) dgl.configure { autobatch = n > 0 } end,
+  },
+  {
+    name = "--weight-decay",
+    value = "X",
+    help = "the weight decay of new models; 0 by default",
+    read = fraction,
+    apply = function(x) dgl.configure { weight_decay = x } end,
+  },
+  { name = "--help", help = "show this help" },
+  { name = "--version", help = "show the version" },
+}
+
+local spellings = {} ---@type table<string, dgl.cli.Flag>
+for _, row in ipairs(rows) do
+  spellings[row.name] = row
+  local name = row.value and row.name:match "^%-%-(.+)"
+  if name then
+    spellings["--dynet-" .. name] = row
+    spellings["--dynet_" .. name:gsub("-", "_")] = row
+  end
+end
+
+---Reads the flag at `words[i]`.
+---@param words string[]
+---@param i integer
+---@param given table<string, any[]> gets the flag's value
+---@return integer last the flag's last word
+local function read_flag(words, i, given)
+  local spelling, text = words[i]:match "^(%-%-[^=]+)=(.*)"
+  spelling = spelling or words[i]
+  local row = spellings[spelling] or error(("unknown flag %s; see dgl --help"):format(spelling), 0)
+  local value, expected = true, nil ---@type any, string?
+  if row.value then
+    if not text and words[i + 1] and not words[i + 1]:find "^%-%-" then
+      i = i + 1
+      text = words[i]
+    elseif not text or text == "" then
+      error(spelling .. " needs a value", 0)
+    end
+    value = text
+    if row.read then
+      value, expected = row.read(text)
+    end
+    if value == nil then error(("%s expects %s, got '%s'"):format(spelling, expected, text), 0) end
+  elseif text then
+    error(spelling .. " takes no value", 0)
+  end
+  given[row.name] = given[row.name] or {}
+  table.insert(given[row.name], value)
+  return i
+end
+
+---@class dgl.cli.CommandLine
+---@field given table<string, any[]> each flag's values, in order, by the flag's name
+---@field script? string
+---@field arg string[] as in `lua`: the script at 0, or the command if there is none
+
+---Raises a message for the user, with no position, if the line is wrong.
+---@param words string[] the command's name at 0, then its arguments
+---@return dgl.cli.CommandLine
+function flags.parse(words)
+  local given, kept = {}, { [0] = words[0] }
+  local script_at, flags_ended = nil, false
+  local i = 1
+  while words[i] do
+    local word, last = words[i], i
+    if word:find "^%-%-dynet[-_]" then
+      last = read_flag(words, i, given)
+    else
+      if word == "--" and not flags_ended then
+        flags_ended = true
+      elseif word:find "^%-" and not flags_ended then
+        last = read_flag(words, i, given)
+      elseif not script_at then
+        script_at, flags_ended = #kept + 1, true
+      end
+      table.move(words, i, last, #kept + 1, kept)
+    end
+    i = last + 1
+  end
+  return { given = given, script = kept[script_at], arg = table.move(kept, 0, #kept, -(script_at or 0), {}) }
+end
+
+---Configures the engine.
+---@param given table<string, any[]>
+function flags.apply(given)
+  for _, row in ipairs(rows) do
+    local values = given[row.name]
+    if values and row.apply then row.apply(values[#values]) end
+  end
+end
+
+---@return string
+function flags.help()
+  local lines = { "usage: dgl [flags] [script.lua [args]]", "", "With no script and no -e, dgl starts a REPL.", "" }
+  for _, row in ipairs(rows) do
+    lines[#lines + 1] = ("  %-18s %s"):format(row.name .. " " .. (row.value or ""), row.help)
+  end
+  lines[#lines + 1] = "\nDyNet's spellings (--dynet-seed 1, --dynet_seed=1) work anywhere on the line."
+  return table.concat(lines, "\n")
+end
+
+return flags

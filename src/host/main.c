@@ -1,0 +1,68 @@
+/* The dgl command: a Lua state with dgl built in. The command line itself is read by lua/dgl/cli/. */
+#include <lualib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bind/bind.h"
+#include "host/embedded.h"
+
+/* Modules are compiled only when required, so start-up pays for none that a script leaves unused. */
+static int load_embedded(lua_State *L) {
+  const dgl_module *module = lua_touserdata(L, lua_upvalueindex(1));
+  if (luaL_loadbufferx(L, module->source, strlen(module->source), module->chunk_name, "t") != LUA_OK)
+    return lua_error(L);
+  lua_pushstring(L, module->name);
+  lua_call(L, 1, 1);
+  return 1;
+}
+
+static void preload_modules(lua_State *L) {
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+  lua_pushcfunction(L, luaopen_dgl_core);
+  lua_setfield(L, -2, "dgl.core");
+  for (const dgl_module *module = dgl_embedded_modules; module->name; module++) {
+    lua_pushlightuserdata(L, (void *)module);
+    lua_pushcclosure(L, load_embedded, 1);
+    lua_setfield(L, -2, module->name);
+  }
+  lua_pop(L, 1);
+}
+
+/* return require("dgl.cli").main(argv, version) */
+static int run(lua_State *L) {
+  char **argv = lua_touserdata(L, 1);
+  luaL_openlibs(L);
+  preload_modules(L);
+
+  lua_getglobal(L, "require");
+  lua_pushliteral(L, "dgl.cli");
+  lua_call(L, 1, 1);
+  lua_getfield(L, -1, "main");
+  lua_newtable(L);
+  for (int i = 0; argv[i]; i++) {
+    lua_pushstring(L, argv[i]);
+    lua_rawseti(L, -2, i);
+  }
+  lua_pushliteral(L, "dgl " DGL_VERSION " (" LUA_RELEASE ")");
+  lua_call(L, 2, 1);
+  return 1;
+}
+
+int main(int argc, char **argv) {
+  (void)argc;
+  lua_State *L = luaL_newstate();
+  if (!L) {
+    fputs("dgl: not enough memory\n", stderr);
+    return EXIT_FAILURE;
+  }
+  lua_pushcfunction(L, run);
+  lua_pushlightuserdata(L, argv);
+  if (lua_pcall(L, 1, 1, 0) != LUA_OK) {
+    fprintf(stderr, "dgl: %s\n", lua_tostring(L, -1));
+    lua_pushboolean(L, false);
+  }
+  int status = lua_toboolean(L, -1) ? EXIT_SUCCESS : EXIT_FAILURE;
+  lua_close(L);
+  return status;
+}
