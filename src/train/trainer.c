@@ -1,0 +1,176 @@
+#include "train/trainer.h"
+
+#include <math.h>
+#include <string.h>
+
+dgl_status dgl_trainer_new(dgl_collection *c, const dgl_trainer_kind *kind, const dgl_trainer_settings *settings,
+                           dgl_trainer **made) {
+  dgl_trainer *trainer = dgl_alloc(&c->context->env, sizeof *trainer);
+  if (!trainer) return DGL_ENOMEM;
+  *trainer = (dgl_trainer){.kind = kind, .collection = c, .settings = *settings};
+  dgl_collection_retain(c);
+  *made = trainer;
+  return DGL_OK;
+}
+
+/* ---- State ---- */
+
+static dgl_status make_zeros(dgl_device *device, int32_t size, float **made) {
+  float *zeros = dgl_device_floats(device, (size_t)size);
+  if (!zeros) return DGL_ENOMEM;
+  device->begin(device);
+  dgl_sum_command fill = {.size = size, .y = dgl_strided(zeros, size)};
+  dgl_status status = dgl_device_end(device, device->sum(device, 1, &fill));
+  if (status == DGL_OK)
+    *made = zeros;
+  else
+    dgl_device_release(device, zeros);
+  return status;
+}
+
+/* Frozen parameters get none, so a large pretrained table costs nothing here. */
+static dgl_status make_state(dgl_trainer *trainer) {
+  const dgl_collection *c = trainer->collection;
+  DGL_TRY(dgl_reserve(&c->context->env, &trainer->state, c->parameters.count));
+  while (trainer->state.count < c->parameters.count) trainer->state.at[trainer->state.count++] = (dgl_trainer_state){0};
+  for (int s = 0; s < DGL_RULE_STATES && trainer->kind->state[s]; s++)
+    for (size_t i = 0; i < c->parameters.count; i++) {
+      const dgl_parameter *p = c->parameters.at[i];
+      float **tensor = &trainer->state.at[i].tensor[s];
+      if (!*tensor && !p->frozen) DGL_TRY(make_zeros(p->device, p->size, tensor));
+    }
+  return DGL_OK;
+}
+
+static void release_state(dgl_trainer *trainer) {
+  for (size_t i = 0; i < trainer->state.count; i++)
+    for (int s = 0; s < DGL_RULE_STATES; s++)
+      dgl_device_release(trainer->collection->parameters.at[i]->device, trainer->state.at[i].tensor[s]);
+  trainer->state.count = 0;
+}
+
+void dgl_trainer_free(dgl_trainer *trainer) {
+  if (!trainer) return;
+  dgl_collection *c = trainer->collection;
+  (void)dgl_settle(c->context);
+  release_state(trainer);
+  dgl_free(&c->context->env, trainer->state.at);
+  dgl_free(&c->context->env, trainer);
+  dgl_collection_release(c);
+}
+
+dgl_status dgl_trainer_find(const dgl_trainer *trainer, const dgl_parameter *p, size_t *position) {
+  const dgl_collection *c = trainer->collection;
+  for (*position = 0; *position < c->parameters.count; ++*position)
+    if (c->parameters.at[*position] == p) return DGL_OK;
+  return dgl_fail(&c->context->env, DGL_EARG, "%s is not in the trainer's collection", p->name);
+}
+
+dgl_status dgl_trainer_read_state(const dgl_trainer *trainer, size_t position, int tensor, float *to) {
+  const dgl_parameter *p = trainer->collection->parameters.at[position];
+  const float *from = position < trainer->state.count ? trainer->state.at[position].tensor[tensor] : NULL;
+  size_t bytes = (size_t)p->size * sizeof *to;
+  if (!from) {
+    memset(to, 0, bytes);
+    return DGL_OK;
+  }
+  DGL_TRY(dgl_settle(p->context));
+  return p->device->download(p->device, to, from, bytes);
+}
+
+/* ---- Distributions ---- */
+
+/* A negative value, or a column of zeros, would turn the whole column into NaN. */
+static dgl_status check_columns(const dgl_parameter *p, const float *x, int32_t count) {
+  dgl_env *env = &p->context->env;
+  const int32_t rows = p->shape.dim[0];
+  for (const float *end = x + count; x < end; x += rows) {
+    bool any_positive = false;
+    for (int32_t i = 0; i < rows; i++) {
+      if (!(x[i] >= 0 && x[i] <= FLT_MAX))
+        return dgl_fail(env, DGL_ESTATE, "eg needs probabilities, but %s holds %s", p->name,
+                        dgl_number_text(x[i], FLT_DIG).s);
+      any_positive |= x[i] >= FLT_MIN;
+    }
+    if (!any_positive)
+      return dgl_fail(env, DGL_ESTATE, "eg needs probabilities, but %s has a column of zeros", p->name);
+  }
+  return DGL_OK;
+}
+
+static dgl_status check_values(dgl_parameter *p, int32_t first, int32_t count) {
+  dgl_arena *scratch = &p->context->scratch;
+  dgl_arena_mark mark = scratch->top;
+  float *values = dgl_arena_array(scratch, float, count);
+  dgl_status status = values ? dgl_parameter_read(p, first, count, values) : DGL_ENOMEM;
+  if (status == DGL_OK) status = check_columns(p, values, count);
+  dgl_arena_rewind(scratch, mark);
+  return status;
+}
+
+/* Looks only at what the step will reach, so that a sparse update stays sparse. */
+static dgl_status check_distributions(dgl_parameter *p, bool sparse) {
+  if (p->frozen) return DGL_OK;
+  if (!p->entries || !sparse || p->dense) return check_values(p, 0, p->size);
+  for (size_t i = 0; i < p->touched.count; i++)
+    DGL_TRY(check_values(p, p->touched.at[i] * p->entry_size, p->entry_size));
+  return DGL_OK;
+}
+
+/* ---- Updates ---- */
+
+/* Sets t, and on a cycle the rate of the next update. */
+static void move_to(dgl_trainer *trainer, int64_t t) {
+  dgl_trainer_settings *s = &trainer->settings;
+  trainer->t = t;
+  if (!s->cycle.on) return;
+  double height = 1 - fabs(fmod((double)t / s->cycle.step_size, 2) - 1);
+  s->learning_rate = s->cycle.floor + (s->cycle.peak - s->cycle.floor) * height * pow(s->cycle.gamma, (double)t);
+}
+
+static dgl_status find_gradient_scale(const dgl_trainer *trainer, double *scale) {
+  const dgl_collection *c = trainer->collection;
+  double clip = trainer->settings.clip, norm = 0;
+  if (clip > 0) DGL_TRY(dgl_gradient_norm(c->context, c->parameters.at, c->parameters.count, &norm));
+  if (!isfinite(norm))
+    return dgl_fail(&c->context->env, DGL_ESTATE,
+                    "the gradient's norm is %s, so nothing was changed; zero_gradients() skips this update",
+                    dgl_number_text(norm, FLT_DIG).s);
+  *scale = norm > clip ? clip / norm : 1;
+  return DGL_OK;
+}
+
+dgl_status dgl_trainer_update(dgl_trainer *trainer) {
+  const dgl_collection *c = trainer->collection;
+  const dgl_trainer_kind *kind = trainer->kind;
+  const dgl_trainer_settings *settings = &trainer->settings;
+  double scale;
+  DGL_TRY(find_gradient_scale(trainer, &scale));
+  for (size_t i = 0; kind->distributions && i < c->parameters.count; i++)
+    DGL_TRY(check_distributions(c->parameters.at[i], settings->sparse));
+  DGL_TRY(make_state(trainer));
+  DGL_TRY(dgl_prepare_steps(c->context, c->parameters.at, c->parameters.count));
+
+  dgl_step step = {.rule = kind->rule,
+                   .gradient_scale = (float)scale,
+                   .keep = kind->distributions ? 1 : 1 - c->weight_decay,
+                   .sparse = settings->sparse,
+                   .normalize = kind->distributions};
+  kind->numbers(step.k, settings->learning_rate, settings->option, trainer->t + 1);
+  for (size_t i = 0; i < c->parameters.count; i++) {
+    if (c->parameters.at[i]->frozen) continue;
+    memcpy(step.state, trainer->state.at[i].tensor, sizeof step.state);
+    dgl_parameter_step(c->parameters.at[i], &step);
+  }
+  move_to(trainer, trainer->t + 1);
+  trainer->tally.clips += scale < 1;
+  trainer->tally.updates++;
+  return DGL_OK;
+}
+
+dgl_status dgl_trainer_restart(dgl_trainer *trainer) {
+  DGL_TRY(dgl_settle(trainer->collection->context));
+  release_state(trainer);
+  move_to(trainer, 0);
+  return DGL_OK;
+}

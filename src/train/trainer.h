@@ -1,0 +1,51 @@
+/* Trainers: what every rule shares. Clipping, the cycle of learning rates, weight decay and the rule's state. */
+#ifndef DGL_TRAIN_TRAINER_H
+#define DGL_TRAIN_TRAINER_H
+
+#include "train/collection.h"
+#include "train/rules.h"
+
+typedef struct {
+  double learning_rate; /* of the next update */
+  double clip;          /* 0: none */
+  bool sparse;
+  double option[DGL_TRAINER_OPTIONS];
+  struct {
+    bool on;
+    double floor, peak, step_size, gamma;
+  } cycle;
+} dgl_trainer_settings;
+
+/* A tensor is NULL, and stands for zeros, until the parameter's first update. */
+typedef struct {
+  float *tensor[DGL_RULE_STATES];
+} dgl_trainer_state;
+
+typedef struct {
+  const dgl_trainer_kind *kind;
+  dgl_collection *collection;
+  dgl_trainer_settings settings;
+  int64_t t; /* updates since the start or the last restart */
+  struct {
+    int64_t clips, updates;
+  } tally;                            /* for reports, which reset it */
+  DGL_ARRAY(dgl_trainer_state) state; /* for the first so many of the collection's parameters */
+} dgl_trainer;
+
+dgl_status dgl_trainer_new(dgl_collection *c, const dgl_trainer_kind *kind, const dgl_trainer_settings *settings,
+                           dgl_trainer **made);
+void dgl_trainer_free(dgl_trainer *trainer);
+
+/* Clips, steps, decays and zeroes the gradients; or fails, and changes nothing. */
+dgl_status dgl_trainer_update(dgl_trainer *trainer);
+
+/* Zeroes the state and t, so that a cycle is back at its floor. */
+dgl_status dgl_trainer_restart(dgl_trainer *trainer);
+
+/* Where a parameter is in the trainer's collection. */
+dgl_status dgl_trainer_find(const dgl_trainer *trainer, const dgl_parameter *p, size_t *position);
+
+/* Copies one of the state tensors of the parameter at `position` to the host. */
+dgl_status dgl_trainer_read_state(const dgl_trainer *trainer, size_t position, int tensor, float *to);
+
+#endif
