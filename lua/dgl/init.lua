@@ -10,6 +10,9 @@ for name, value in pairs(core) do
   if name ~= "internal" then dgl[name] = value end
 end
 
+dgl.data = require "dgl.data"
 dgl.nn = require "dgl.nn"
+dgl.progress = require "dgl.progress"
+dgl.vocab = require "dgl.vocab"
 
 return dgl

@@ -1,5 +1,7 @@
-/* What dgl's Lua modules need from the operating system, and Lua's own library lacks. */
+/* What dgl's Lua modules need, and Lua's own library lacks or does slowly. */
+#include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "bind/bind.h"
@@ -11,8 +13,27 @@ static int is_terminal(lua_State *L) {
   return 1;
 }
 
+/* The tokens of a line without NUL bytes, split at ASCII spaces and tabs in every locale. Counting them first saves
+ * growing the table, which is most of what a loop over gmatch costs. */
+static int split(lua_State *L) {
+  static const char blanks[] = " \t";
+  const char *line = luaL_checkstring(L, 1);
+  line += strspn(line, blanks);
+  lua_Integer count = 0;
+  for (const char *at = line; *at; at += strspn(at, blanks), count++) at += strcspn(at, blanks);
+
+  lua_createtable(L, (int)DGL_MIN(count, INT_MAX), 0);
+  for (lua_Integer i = 1; i <= count; i++) {
+    size_t length = strcspn(line, blanks);
+    lua_pushlstring(L, line, length);
+    lua_rawseti(L, -2, i);
+    line += length + strspn(line + length, blanks);
+  }
+  return 1;
+}
+
 int dgl_open_system(lua_State *L) {
-  static const luaL_Reg functions[] = {{"is_terminal", is_terminal}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"is_terminal", is_terminal}, {"split", split}, {NULL, NULL}};
   luaL_getsubtable(L, 1, "internal");
   dgl_set_functions(L, functions);
   return 0;

@@ -1,0 +1,98 @@
+---A progress bar with speed and time left. Away from a terminal it writes plain lines, seldom, to suit a log.
+local core = require "dgl.core"
+local internal = core.internal
+
+local BAR_CELLS = 20
+local SECONDS_BETWEEN_FRAMES, SECONDS_BETWEEN_LINES = 0.1, 10
+-- Wrapping is off while the bar is drawn: in a narrow window, each frame would otherwise take a new line.
+local FRAME = "\r\27[?7l%s\27[K\27[?7h"
+
+---@class dgl.Progress
+---@field private total number
+---@field private done number
+---@field private label? string
+---@field private unit string
+---@field private note? string
+---@field private file file*
+---@field private on_terminal boolean
+---@field private started_at number
+---@field private shown_at number
+---@field private finished boolean
+local Progress = {}
+Progress.__index = Progress
+Progress.__name = "dgl.progress"
+
+local function is_count(value) return math.type(value) and value >= 0 and value < math.huge end
+
+---@param seconds number
+local function duration(seconds)
+  local minutes, rest = (seconds + 0.5) // 60, (seconds + 0.5) // 1 % 60
+  if minutes < 60 then return ("%.0f:%02.0f"):format(minutes, rest) end
+  return ("%.0f:%02.0f:%02.0f"):format(minutes // 60, minutes % 60, rest)
+end
+
+---@private
+---@param now number
+function Progress:show(now)
+  local elapsed = now - self.started_at
+  local share = self.done < self.total and self.done / self.total or 1
+  local parts = { self.label }
+  if self.on_terminal then
+    local filled = math.floor(share * BAR_CELLS)
+    parts[#parts + 1] = "[" .. ("="):rep(filled) .. (" "):rep(BAR_CELLS - filled) .. "]"
+  end
+  parts[#parts + 1] = ("%3d%%"):format(math.floor(share * 100))
+  if self.done > 0 and elapsed > 0 then
+    local speed = self.done / elapsed
+    parts[#parts + 1] = (speed < 100 and "%.3g %s/s" or "%.0f %s/s"):format(speed, self.unit)
+    parts[#parts + 1] = self.finished and "in " .. duration(elapsed) or duration(elapsed / share - elapsed) .. " left"
+  end
+  parts[#parts + 1] = self.note
+
+  local line = table.concat(parts, "  ")
+  self.file:write(self.on_terminal and FRAME:format(line) or line)
+  if self.finished or not self.on_terminal then self.file:write "\n" end
+  self.file:flush()
+  self.shown_at = now
+end
+
+---@param count? number the work done since the last call; 1 by default
+---@param note? string shown after the figures until it is replaced, such as the loss so far
+function Progress:advance(count, note)
+  count = count or 1
+  if not is_count(count) then internal.raise("progress:advance: expected a count, got " .. tostring(count)) end
+  if self.finished then internal.raise "progress:advance: the bar has finished" end
+  self.done, self.note = self.done + count, note or self.note
+  local now = core.clock()
+  local pause = self.on_terminal and SECONDS_BETWEEN_FRAMES or SECONDS_BETWEEN_LINES
+  if now - self.shown_at >= pause then self:show(now) end
+end
+
+---Shows the final figures and ends the line. A bar in a `<close>` variable does this itself.
+function Progress:finish()
+  if self.finished then return end
+  self.finished = true
+  self:show(core.clock())
+end
+Progress.__close = Progress.finish
+
+---@param total number how much work there is
+---@param options? { label?: string, unit?: string, file?: file* } by default "items", on standard error
+---@return dgl.Progress
+return function(total, options)
+  if not is_count(total) then internal.raise("progress: the total must be a count, got " .. tostring(total)) end
+  internal.check_options("progress", options, { "label", "unit", "file" })
+  options = options or {}
+  local file, now = options.file or io.stderr, core.clock()
+  return setmetatable({
+    total = total,
+    done = 0,
+    label = options.label,
+    unit = options.unit or "items",
+    file = file,
+    on_terminal = internal.is_terminal(file),
+    started_at = now,
+    shown_at = now,
+    finished = false,
+  }, Progress)
+end

@@ -1,0 +1,104 @@
+local dgl = require "dgl"
+local expect = require "spec.support.expect"
+local files = require "spec.support.files"
+
+describe("dgl.data", function()
+  local folder
+  setup(function() folder = files.temporary_folder() end)
+  teardown(function() folder:remove() end)
+
+  local function read(reader, text) return dgl.data[reader](folder:write("corpus", text)) end
+
+  local function refuses(reader, text, line, cause)
+    local message = ("data.%s: %s/corpus:%d: %s"):format(reader, folder.path, line, cause)
+    assert.error_matches(function() read(reader, text) end, message, 1, true)
+  end
+
+  local function leaf(label, word) return { label = label, word = word } end
+
+  local samples = {
+    sentences = { text = "a b\nné 1\u{A0}000\n", items = { { "a", "b" }, { "né", "1\u{A0}000" } } },
+    tagged = {
+      text = "a|X ||Y\na|b|Z 1\u{A0}000|N\n",
+      items = {
+        { words = { "a", "|" }, tags = { "X", "Y" } },
+        { words = { "a|b", "1\u{A0}000" }, tags = { "Z", "N" } },
+      },
+    },
+    trees = {
+      text = "(3 (2 a) (4 1\u{A0}000))\n(NN b)\n",
+      items = { { label = "3", children = { leaf("2", "a"), leaf("4", "1\u{A0}000") } }, leaf("NN", "b") },
+    },
+  }
+
+  local ways_to_save = {
+    ["nothing unusual"] = function(text) return text end,
+    ["CRLF"] = function(text) return text:gsub("\n", "\r\n") end,
+    ["a byte-order mark"] = function(text) return "\u{FEFF}" .. text end,
+    ["the marks of joined files"] = function(text) return text:gsub("\n", "\n\u{FEFF}") end,
+    ["tabs and repeated spaces"] = function(text) return text:gsub(" ", " \t ") end,
+    ["leading and trailing spaces"] = function(text) return text:gsub("[^\n]+", " %0 ") end,
+    ["blank lines"] = function(text) return "\n" .. text:gsub("\n", "\n \t\n\r\n") end,
+    ["no final newline"] = function(text) return text:sub(1, -2) end,
+  }
+
+  for reader, sample in pairs(samples) do
+    describe(reader, function()
+      for way, save in pairs(ways_to_save) do
+        it("reads a file with " .. way, function() assert.same(sample.items, read(reader, save(sample.text))) end)
+      end
+
+      it("finds nothing in an empty file", function() assert.same({}, read(reader, "")) end)
+
+      it("refuses what is not UTF-8 text", function()
+        refuses(reader, "\xFF\xFEa\0\n\0", 1, "the text is UTF-16")
+        refuses(reader, "\xFE\xFF\0a\0\n", 1, "the text is UTF-16")
+        refuses(reader, "a\0\n\0", 1, "a NUL byte")
+        refuses(reader, sample.text .. "n\xE9\n", 3, "byte 2 of the line is not valid UTF-8")
+        refuses(reader, sample.text:gsub("\n", "\r"), 1, "a carriage return inside the line")
+      end)
+    end)
+  end
+
+  it("says, at the script's line, why a file cannot be read", function()
+    local missing = folder.path .. "/missing"
+    expect.error("data.tagged: " .. missing .. ": No such file", function() dgl.data.tagged(missing) end)
+    assert.error_matches(function() dgl.data.sentences(folder.path) end, "Is a directory")
+    assert.error_matches(function() dgl.data.trees() end, "the path must be a string, got nil")
+  end)
+
+  it("refuses a tagged token that lacks its word or its tag", function()
+    for _, token in ipairs { "b", "b|", "|X", "|" } do
+      refuses("tagged", "\na|X " .. token, 2, ('token 2, "%s", is not word|tag'):format(token))
+    end
+  end)
+
+  describe("trees", function()
+    it(
+      "may be laid out over lines in any way",
+      function() assert.same(samples.trees.items, read("trees", "(\n3\n  (2\na)(4 1\u{A0}000 )\n) ( NN b)")) end
+    )
+
+    it("may be wrapped in bare brackets", function() assert.same({ leaf("S", "a") }, read("trees", "( (S a) )")) end)
+
+    it("may be deeper than any stack", function()
+      local tree, depth = read("trees", ("(X "):rep(250000) .. "a" .. (")"):rep(250000))[1], 1
+      while tree.children do
+        tree, depth = tree.children[1], depth + 1
+      end
+      assert.same({ 250000, "a" }, { depth, tree.word })
+    end)
+
+    it("must be well formed", function()
+      refuses("trees", "(1 a)\n(1 (2 a)\n(1 b)\n", 2, 'the tree that starts here lacks a ")"')
+      refuses("trees", "(1 a))", 1, '")" has no matching "("')
+      refuses("trees", "(1 a)b", 1, '"b" is outside any tree')
+      refuses("trees", "(1 a b)", 1, 'unexpected "b"')
+      refuses("trees", "(1 (2 a) b)", 1, 'unexpected "b"')
+      refuses("trees", "(1 a\n(2 b))", 2, '"(" follows the word "a"; expected ")", in the tree from line 1')
+      refuses("trees", "(1)", 1, 'the node "1" has no word or children')
+      refuses("trees", "()", 1, "a node has no label")
+      refuses("trees", "((1 a) (1 b))", 1, "a node has no label")
+    end)
+  end)
+end)
