@@ -1,0 +1,57 @@
+-- Times one workload, and prints items per second and the mean loss per prediction. See README.md.
+local dgl = require "dgl"
+
+---@class Job
+---@field data string the folder of the corpora
+---@field count integer
+---@field embed integer
+---@field hidden integer
+
+---Returns the losses of items `first` to `last`, one for each prediction.
+---@alias Losses fun(first: integer, last: integer): dgl.Expression[]
+
+local WORKLOADS = { rnnlm = true, tagger = true, tagger_char = true, treelstm = true, decode = true }
+
+local function usage()
+  io.stderr:write "usage: bench.lua DATA WORKLOAD train|infer BATCH COUNT EMBED HIDDEN\n"
+  io.stderr:write "workloads: rnnlm, tagger, tagger_char, treelstm, decode\n"
+  os.exit(2)
+end
+
+local function size(text) return text:find "^[1-9]%d*$" and math.tointeger(tonumber(text)) or usage() end
+
+local data, workload, mode = ...
+if #arg ~= 7 or not WORKLOADS[workload] or (mode ~= "train" and mode ~= "infer") then usage() end
+local batch, count = size(arg[4]), size(arg[5])
+
+local model = dgl.model()
+local losses_of = require(workload)(model, { data = data, count = count, embed = size(arg[6]), hidden = size(arg[7]) })
+local trainer = mode == "train" and dgl.trainer.adam(model)
+local graph_options = { inference = not trainer }
+
+local function step(first)
+  dgl.graph(graph_options)
+  local losses = losses_of(first, math.min(first + batch - 1, count))
+  local loss = dgl.sum(losses)
+  local value = loss:scalar()
+  if trainer then
+    loss:backward()
+    trainer:update()
+  end
+  return value, #losses
+end
+
+-- An update may be put off until the next graph begins, so begin one to count it on the right side of the clock.
+local function clock()
+  dgl.graph()
+  return dgl.clock()
+end
+
+step(1)
+local total, predictions = 0, 0
+local start = clock()
+for first = 1, count, batch do
+  local loss, made = step(first)
+  total, predictions = total + loss, predictions + made
+end
+print(("%g %g"):format(count / (clock() - start), total / predictions))

@@ -1,0 +1,47 @@
+local files = require "spec.support.files"
+local process = require "spec.support.process"
+
+local function output(words)
+  local run = process.run_dgl { "--seed", "1", table.unpack(words) }
+  assert.equal(0, run.status, run.err)
+  return run.out
+end
+
+describe("examples/rnnlm.lua #process", function()
+  it("learns its generated corpus, and samples from it", function()
+    local out = output { "examples/rnnlm.lua", "--epochs=1", "--embed=16", "--hidden=32", "--rate=0.02" }
+    local before, after = out:match "untrained: dev perplexity (%S+)\nepoch 1: dev perplexity (%S+)\n"
+    assert.is_true(tonumber(before) > 50 and tonumber(after) < 14, out)
+    assert.matches("samples:\n  %a+ %a+", out)
+  end)
+
+  it("reads files, with new words in the dev text, and repeats a seeded run", function()
+    local folder <close> = files.temporary_folder()
+    local train, dev = folder:write("train", "a b\nb a c\n"), folder:write("dev", "a new b\n")
+    local words = { "examples/rnnlm.lua", "--train", train, "--dev", dev, "--embed=4", "--hidden=4" }
+    local out = output(words)
+    assert.matches("^2 sentences, 5 word types", out)
+    assert.equal(out, output(words))
+  end)
+end)
+
+describe("examples/bench #process", function()
+  local data
+  setup(function()
+    data = files.temporary_folder()
+    data:write("ptb/train.txt", "a b c\nc b\n")
+    data:write("wikiner/dev.txt", ("the|O the|O\n"):rep(3) .. "the|O Nile|I-LOC\n")
+    data:write("sst/train.txt", "(3 (2 a) (4 (2 good) (2 film)))\n(0 bad)\n")
+  end)
+  teardown(function() data:remove() end)
+
+  for _, workload in ipairs { "rnnlm", "tagger", "tagger_char", "treelstm", "decode" } do
+    it(workload .. " has a lower loss when it trains than when it infers", function()
+      local function loss(mode)
+        local out = output { "examples/bench/bench.lua", data.path, workload, mode, "3", "100", "8", "6" }
+        return tonumber(out:match "^%d%S* (%S+)\n$")
+      end
+      assert.is_true(loss "train" < loss "infer")
+    end)
+  end
+end)
