@@ -1,6 +1,6 @@
 std = "lua54"
-max_line_length = 120
-include_files = { "lua", "examples", "spec", ".luacheckrc" }
+max_code_line_length = false -- StyLua decides where code breaks
+include_files = { "lua/**/*.lua", "examples/**/*.lua", "spec/**/*.lua" }
 
 files["spec"] = { std = "+busted" }
 -- Definitions for the language server: functions without bodies.

@@ -46,8 +46,10 @@ endfunction()
 
 dgl_add_kernels(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
-  # GCC's generic tuning may split unaligned 256-bit accesses, which helps only processors without AVX2.
-  set(whole_vectors $<$<C_COMPILER_ID:GNU>:-mno-avx256-split-unaligned-load -mno-avx256-split-unaligned-store>)
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 11)
+    # Its generic tuning splits unaligned 256-bit accesses, which helps only processors without AVX2.
+    set(whole_vectors -mno-avx256-split-unaligned-load -mno-avx256-split-unaligned-store)
+  endif()
   dgl_add_kernels(avx2 -mavx2 -mfma ${whole_vectors})
   dgl_add_kernels(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma -mprefer-vector-width=512 ${whole_vectors})
   target_compile_definitions(dgl_engine PRIVATE DGL_X86_SIMD)
