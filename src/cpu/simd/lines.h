@@ -1,0 +1,43 @@
+/* Loops over runs of floats that several commands share. */
+#ifndef DGL_CPU_SIMD_LINES_H
+#define DGL_CPU_SIMD_LINES_H
+
+#include "cpu/simd/vector.h"
+#include "device/commands.h"
+
+/* y (+)= x. */
+INLINE void put_line(float *y, const float *x, ptrdiff_t length, bool add) {
+  if (add)
+    EACH_VECTOR(i, n, 0, length, store_lanes(y + i, load_lanes(y + i, n) + load_lanes(x + i, n), n));
+  else
+    EACH_VECTOR(i, n, 0, length, store_lanes(y + i, load_lanes(x + i, n), n));
+}
+
+/* The same as setting, where y has room for a whole last vector. */
+INLINE void copy_padded(float *y, const float *x, ptrdiff_t length) {
+  EACH_VECTOR(i, n, 0, length, store(y + i, load_lanes(x + i, n)));
+}
+
+/* How many terms to add up as floats before going on in doubles, so that a long sum stays accurate. */
+enum { FLOAT_RUN = 1024 };
+
+/* The sum of up to FLOAT_RUN elements, or of their squares. Four accumulators hide the latency of an addition. */
+INLINE float sum_of_run(const float *x, ptrdiff_t length, bool squares) {
+  vec total[4] = {0};
+  ptrdiff_t whole = length & -(4 * LANES);
+  for (ptrdiff_t i = 0; i < whole; i += 4 * LANES) {
+    UNROLLED for (int j = 0; j < 4; j++) {
+      vec v = load(x + i + j * LANES);
+      total[j] += squares ? v * v : v;
+    }
+  }
+  EACH_VECTOR(i, n, whole, length, vec v = load_lanes(x + i, n); total[0] += squares ? v * v : v);
+  return sum_of_lanes((total[0] + total[1]) + (total[2] + total[3]));
+}
+
+/* to[e * step + i] = element `from + e` of item `first + i`, for e below `length` and i below `count`. It writes whole
+ * vectors, so `step` must leave room for `count` rounded up. */
+void DGL_FOR_ISA(transpose)(float *to, ptrdiff_t step, const dgl_span *lines, int32_t first, int32_t count,
+                            int32_t from, int32_t length);
+
+#endif

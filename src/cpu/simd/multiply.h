@@ -1,0 +1,40 @@
+/* One matrix product on one thread: how it is cut into blocks that fit the caches, and how those are packed. */
+#ifndef DGL_CPU_SIMD_MULTIPLY_H
+#define DGL_CPU_SIMD_MULTIPLY_H
+
+#include "cpu/simd/tiles.h"
+#include "cpu/spread.h"
+
+/* How the tiles get at A. Only BY_DOTS rounds differently from the others. */
+typedef enum {
+  AS_IT_LIES, /* for a plain matrix that is small, or meets few columns */
+  BY_DOTS,    /* for a transposed one, likewise */
+  BY_BLOCKS,  /* packing one block at a time into scratch */
+  PACKED,     /* from a copy that was packed whole */
+} dgl_method;
+
+/* y = A x + addend, where A has `rows` rows and `depth` columns. */
+typedef struct {
+  dgl_method method;
+  int32_t rows, depth, columns;
+  dgl_span a;
+  bool a_by_rows; /* the items of `a` are rows of A, and not columns */
+  bool x_by_rows; /* likewise, as in an outer product */
+  float *packed;
+  dgl_span x, y, addend;
+} dgl_product;
+
+enum {
+  BLOCK_FLOATS = 32 * 1024, /* a block of A stays in L2 while all the columns pass */
+  BLOCK_DEPTH = 256,        /* and a strip of x in L1 while the block passes */
+  TURNED_FLOATS = 72 * 1024,
+  SCRATCH_FLOATS = BLOCK_FLOATS + TURNED_FLOATS,
+};
+
+/* The rows from..to-1 of the columns first..end-1. `from` is a multiple of PANEL. */
+void DGL_FOR_ISA(multiply)(const dgl_product *p, dgl_patch patch, float *scratch);
+
+/* Packs the rows from..to-1 of A into their place in `packed`, which holds each panel's columns one after another. */
+void DGL_FOR_ISA(pack)(const dgl_product *p, int32_t from, int32_t to);
+
+#endif

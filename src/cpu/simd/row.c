@@ -1,0 +1,21 @@
+/* The row command: a loop over the items for each kernel of rows.def. */
+#include "cpu/simd/kernels.h"
+#include "device/rows.h"
+
+#define DGL_ROW(name)                                                                                                  \
+  static void name##_rows(const void *command, dgl_patch patch) {                                                      \
+    for (int32_t i = patch.first; i < patch.end; i++) {                                                                \
+      dgl_row r = dgl_row_of(command, i);                                                                              \
+      dgl_row_##name(&r);                                                                                              \
+    }                                                                                                                  \
+  }
+#include "device/rows.def"
+
+static dgl_patch_task *const kernels[] = {
+#define DGL_ROW(name) name##_rows,
+#include "device/rows.def"
+};
+
+dgl_status DGL_FOR_ISA(row)(dgl_device *d, int32_t count, const dgl_row_command *c) {
+  return dgl_spread(d, count, 1, count * (40 + c->work * 8 / LANES), kernels[c->kernel], c);
+}

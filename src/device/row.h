@@ -1,0 +1,74 @@
+/* What a row kernel is written with.
+ *
+ * A kernel is `DGL_SHARED void dgl_row_NAME(const dgl_row *r)`, in a header that rows.h includes, with a line in
+ * rows.def. One call works on one item and is run by a team: every member runs all the code, and the DGL_EACH loops
+ * share their iterations out among the members. So
+ *   - the iterations of such a loop must be independent;
+ *   - what a loop accumulated is complete only after dgl_team_sum, dgl_team_max or dgl_team_min;
+ *   - outside these loops, only the member for which dgl_team_leads() holds may write;
+ *   - dgl_team_sync() must come between writing an element and another member's reading it.
+ * On the CPU a team is one thread, and the loops run on its vector lanes. */
+#ifndef DGL_DEVICE_ROW_H
+#define DGL_DEVICE_ROW_H
+
+#include "device/math.h"
+
+typedef struct {
+  float *p[DGL_ROW_OPERANDS]; /* this item of each operand, or NULL */
+  const int32_t *n;
+  const float *k;
+  uint32_t add;
+  const int32_t *index; /* this item's indices, and how many they are */
+  int32_t indices;
+} dgl_row;
+
+/* Operand `o` of item i. */
+DGL_SHARED float *dgl_row_item(const dgl_row_command *c, int o, int64_t i) {
+  return dgl_span_exists(&c->operand[o]) ? dgl_item(&c->operand[o], i) : NULL;
+}
+
+DGL_SHARED dgl_row dgl_row_of(const dgl_row_command *c, int64_t i) {
+  dgl_row r = {{dgl_row_item(c, 0, i), dgl_row_item(c, 1, i), dgl_row_item(c, 2, i), dgl_row_item(c, 3, i),
+                dgl_row_item(c, 4, i), dgl_row_item(c, 5, i), dgl_row_item(c, 6, i), dgl_row_item(c, 7, i)},
+               c->n,
+               c->k,
+               c->add,
+               c->first ? c->index + c->first[i] : NULL,
+               c->first ? c->first[i + 1] - c->first[i] : 0};
+  return r;
+}
+
+#define DGL_PRAGMA(text) _Pragma(#text)
+#define DGL_EACH(i, n) DGL_PRAGMA(omp simd) for (int32_t i = 0; i < (n); i++)
+#define DGL_EACH_SUM(i, n, total) DGL_PRAGMA(omp simd reduction(+ : total)) for (int32_t i = 0; i < (n); i++)
+#define DGL_EACH_MAX(i, n, most) DGL_PRAGMA(omp simd reduction(max : most)) for (int32_t i = 0; i < (n); i++)
+#define DGL_EACH_MIN(i, n, least) DGL_PRAGMA(omp simd reduction(min : least)) for (int32_t i = 0; i < (n); i++)
+
+#define dgl_team_sum(total) (total)
+#define dgl_team_max(most) (most)
+#define dgl_team_min(least) (least)
+DGL_SHARED void dgl_team_sync(void) {}
+DGL_SHARED bool dgl_team_leads(void) { return true; }
+
+/* Sets element i of operand `o`, or adds to it if the operand's bit of `add` is set. A mask and not a branch, so that
+ * the loop around it vectorises however long its body is. */
+DGL_SHARED void dgl_row_put(const dgl_row *r, int o, int32_t i, float value) {
+  uint32_t kept = 0U - (r->add >> o & 1U);
+  r->p[o][i] = dgl_bits_float(dgl_float_bits(r->p[o][i]) & kept) + value;
+}
+
+/* Maps the bits of floats to integers in the same order, and back. */
+DGL_SHARED int32_t dgl_ordered(uint32_t bits) { return (int32_t)(bits ^ ((uint32_t)((int32_t)bits >> 31) >> 1)); }
+
+/* The largest of n elements, which may or may not be a NaN among them. It compares integers, because not every
+ * compiler vectorises a maximum of floats. */
+DGL_SHARED float dgl_row_largest(const float *x, int32_t n) {
+  int32_t most = INT32_MIN;
+  DGL_EACH_MAX(i, n, most) {
+    int32_t rank = dgl_ordered(dgl_float_bits(x[i]));
+    most = rank > most ? rank : most;
+  }
+  return dgl_bits_float((uint32_t)dgl_ordered((uint32_t)dgl_team_max(most)));
+}
+
+#endif
