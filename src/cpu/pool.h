@@ -8,7 +8,7 @@
 
 enum {
   DGL_MAX_THREADS = 256,
-  DGL_PART_CYCLES = 6000, /* the least work that is worth handing to another core */
+  DGL_PART_CYCLES = 8000, /* the least work that is worth handing to another core */
 };
 
 /* Ready for use once `env` and `threads` are set. To change `threads`, stop it first. */

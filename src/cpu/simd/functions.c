@@ -21,14 +21,11 @@ VECTORISED erff(float), erfcf(float), cbrtf(float), hypotf(float, float);
   static void formula##_loop(const dgl_instruction *in, const float *const *at, float *out, ptrdiff_t length) {        \
     const float *a = at[in->a], *b = at[in->b], *c = at[in->c], *y = at[in->y], *dy = at[in->dy];                      \
     float k0 = in->k0, k1 = in->k1;                                                                                    \
-    ptrdiff_t i = 0;                                                                                                   \
-    do {                                                                                                               \
-      float result[LANES];                                                                                             \
+    for (ptrdiff_t v = 0; v < length; v += LANES) {                                                                    \
       EACH_LANE for (int l = 0; l < LANES; l++) {                                                                      \
-        result[l] = formula(a[i + l], b[i + l], c[i + l], y[i + l], dy[i + l], k0, k1);                                \
+        out[v + l] = formula(a[v + l], b[v + l], c[v + l], y[v + l], dy[v + l], k0, k1);                               \
       }                                                                                                                \
-      store(out + i, load(result));                                                                                    \
-    } while ((i += LANES) < length);                                                                                   \
+    }                                                                                                                  \
   }
 #define DGL_FUNCTION(name, ...)                                                                                        \
   LOOP(dgl_##name##_value) LOOP(dgl_##name##_slope_a) LOOP(dgl_##name##_slope_b) LOOP(dgl_##name##_slope_c)

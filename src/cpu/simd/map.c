@@ -14,6 +14,7 @@ _Static_assert(WORKSPACE / DGL_MAX_REGISTERS >= 2 * LANES, "each register needs 
 /* `width` elements, starting at `from`, of each of `count` items. */
 typedef struct {
   int32_t first, count, from, width;
+  bool whole; /* they make whole vectors */
 } tile;
 
 /* A register is in its own part of the workspace, or borrows an operand's memory to save a copy. */
@@ -30,10 +31,9 @@ INLINE float *own_memory(machine *m, int r) {
   return m->workspace + r * m->pitch;
 }
 
-INLINE float *borrow(machine *m, int r, float *memory) {
+INLINE void borrow(machine *m, int r, float *memory) {
   m->borrowing |= (uint64_t)1 << r;
   m->at[r] = memory;
-  return memory;
 }
 
 /* An operand that is updated in place must not change under the registers that borrow it. */
@@ -44,16 +44,14 @@ INLINE void before_writing(machine *m, const float *memory, ptrdiff_t length) {
   }
 }
 
-/* The operand's part of the tile, if that is one run of whole vectors; else NULL. */
-INLINE float *as_register(const dgl_span *s, tile t, int32_t offset) {
-  bool whole = t.count * t.width % LANES == 0 && (t.count == 1 || dgl_is_dense(s, t.width));
-  return whole ? dgl_item(s, t.first) + t.from + offset : NULL;
-}
+INLINE float *start_of(const dgl_span *s, tile t, int32_t offset) { return dgl_item(s, t.first) + t.from + offset; }
+INLINE bool is_one_run(const dgl_span *s, tile t) { return t.count == 1 || dgl_is_dense(s, t.width); }
+INLINE bool can_borrow(const dgl_span *s, tile t) { return t.whole && is_one_run(s, t); }
 
 INLINE void gather(float *to, dgl_span s, tile t, int32_t offset) {
   ptrdiff_t from = (ptrdiff_t)t.from + offset;
-  if (t.count == 1 || dgl_is_dense(&s, t.width)) {
-    copy_padded(to, dgl_item(&s, t.first) + from, t.count * t.width);
+  if (is_one_run(&s, t)) {
+    copy_padded(to, start_of(&s, t, offset), t.count * t.width);
   } else if (t.width == 1) {
     store(to + t.count / LANES * LANES, splat(0));
     for (int32_t i = 0; i < t.count; i++) to[i] = dgl_item(&s, t.first + i)[from];
@@ -64,8 +62,8 @@ INLINE void gather(float *to, dgl_span s, tile t, int32_t offset) {
 
 INLINE void scatter(dgl_span s, const float *values, tile t, int32_t offset, bool add) {
   ptrdiff_t from = (ptrdiff_t)t.from + offset;
-  if (t.count == 1 || dgl_is_dense(&s, t.width)) {
-    put_line(dgl_item(&s, t.first) + from, values, t.count * t.width, add);
+  if (is_one_run(&s, t)) {
+    put_line(start_of(&s, t, offset), values, t.count * t.width, add);
   } else if (t.width == 1) {
     for (int32_t i = 0; i < t.count; i++) {
       float *y = dgl_item(&s, t.first + i) + from;
@@ -83,46 +81,59 @@ INLINE void run_tile(const dgl_map_command *c, machine *m, tile t) {
   ptrdiff_t length = t.count * t.width;
   for (const dgl_instruction *in = c->program.code, *end = in + c->program.length; in < end; in++) {
     if (in->action == DGL_LOAD) {
-      float *memory = as_register(&c->operand[in->operand], t, in->offset);
-      if (memory)
-        borrow(m, in->out, memory);
+      const dgl_span *s = &c->operand[in->operand];
+      if (can_borrow(s, t))
+        borrow(m, in->out, start_of(s, t, in->offset));
       else
-        gather(own_memory(m, in->out), c->operand[in->operand], t, in->offset);
+        gather(own_memory(m, in->out), *s, t, in->offset);
     } else if (in->action == DGL_STORE) {
-      before_writing(m, as_register(&c->operand[in->operand], t, in->offset), length);
-      scatter(c->operand[in->operand], m->at[in->a], t, in->offset, adds(c, in));
+      const dgl_span *s = &c->operand[in->operand];
+      before_writing(m, start_of(s, t, in->offset), length);
+      scatter(*s, m->at[in->a], t, in->offset, adds(c, in));
     } else {
       /* A result that the next instruction stores is computed straight into its place. */
       const dgl_instruction *next = in + 1;
-      bool stored = next < end && next->action == DGL_STORE && next->a == in->out && !adds(c, next);
-      float *place = stored ? as_register(&c->operand[next->operand], t, next->offset) : NULL;
-      if (place) before_writing(m, place, length);
-      float *out = place ? borrow(m, in->out, place) : own_memory(m, in->out);
+      bool stored = next < end && next->action == DGL_STORE && next->a == in->out && !adds(c, next) &&
+                    can_borrow(&c->operand[next->operand], t);
+      float *out = stored ? start_of(&c->operand[next->operand], t, next->offset) : own_memory(m, in->out);
+      if (stored) {
+        before_writing(m, out, length);
+        borrow(m, in->out, out);
+      }
       DGL_FOR_ISA(loops)[in->function][in->action - DGL_VALUE](in, m->at, out, length);
-      if (place) in = next;
+      if (stored) in = next;
     }
   }
 }
 
+/* The usual tile gets a copy of the interpreter with the gathering folded away. */
+static void run_direct(const dgl_map_command *c, machine *m, int32_t item, int32_t from, int32_t width) {
+  run_tile(c, m, (tile){item, 1, from, width, true});
+}
+
+static void run_gathered(const dgl_map_command *c, machine *m, int32_t first, int32_t count, int32_t from,
+                         int32_t width) {
+  run_tile(c, m, (tile){first, count, from, width, count * width % LANES == 0});
+}
+
+/* The whole vectors of long items are used where they lie. What is left of them, or all of short ones, is gathered. */
 static void run_patch(const void *command, dgl_patch patch) {
   const dgl_map_command *c = command;
   machine m;
-  /* Gathering an item may write a vector past its end, hence the slack. */
   int32_t room = LONGEST_TILE;
   while (c->program.registers * (room + LANES) > WORKSPACE) room /= 2;
-  m.pitch = room + LANES;
+  m.pitch = room + LANES; /* gathering an item may write a vector past its end */
   m.borrowing = 0;
   for (int r = 0; r < c->program.registers; r++) m.at[r] = m.workspace;
 
-  int32_t width = patch.to - patch.from, together = 1;
-  if (patch.end - patch.first > 1 && 2 * width <= room && (width < LONG_ITEM || width % LANES)) together = room / width;
-  for (tile t = {.first = patch.first}; t.first < patch.end; t.first += t.count) {
-    t.count = DGL_MIN(together, patch.end - t.first);
-    for (t.from = patch.from; t.from < patch.to; t.from += t.width) {
-      t.width = DGL_MIN(room, patch.to - t.from);
-      run_tile(c, &m, t);
-    }
-  }
+  int32_t width = patch.to - patch.from, items = patch.end - patch.first;
+  bool direct = width >= DGL_MIN(LONG_ITEM, room) || (items == 1 && width % LANES == 0);
+  int32_t left = direct ? width % LANES : width, rest = patch.to - left;
+  for (int32_t i = patch.first; direct && i < patch.end; i++)
+    for (int32_t from = patch.from, n; from < rest; from += n)
+      run_direct(c, &m, i, from, n = DGL_MIN(room, rest - from));
+  for (int32_t i = patch.first, n; left && i < patch.end; i += n)
+    run_gathered(c, &m, i, n = items == 1 ? 1 : DGL_MIN(room / left, patch.end - i), rest, left);
 }
 
 dgl_status DGL_FOR_ISA(map)(dgl_device *d, int32_t count, const dgl_map_command *c) {

@@ -3,12 +3,13 @@
 #include "cpu/simd/lines.h"
 
 enum {
-  DOT_DEPTH = 1024,
-  STREAMS = 8,          /* columns of a large unpacked matrix to read side by side */
-  LONGEST_CHAIN = 16384 /* beyond this depth each block is summed on its own, or rounding errors would pile up */
+  BLOCK_DEPTH = 256,     /* a strip of x stays in L1 while a block of A passes */
+  DOT_DEPTH = 1024,      /* deeper, to spread the cost of the sums across lanes */
+  STREAMS = 8,           /* columns of a large unpacked matrix to read side by side: more defeat the prefetcher */
+  LONGEST_CHAIN = 16384, /* beyond this depth each block is summed on its own, or rounding errors would pile up */
 };
 
-/* Part of A, and the same stretch of the depth in x. */
+/* Part of A. */
 typedef struct {
   int32_t row, rows, k, depth;
 } block;
@@ -41,92 +42,111 @@ INLINE int32_t even_piece(int32_t n, int32_t most, int32_t unit) {
   return n <= most ? n : round_up((n - 1) / ((n - 1) / most + 1) + 1, unit);
 }
 
-INLINE void find_block(const dgl_product *p, block b, float *scratch, dgl_strip *s) {
+/* Where the cuts in the depth affect rounding, they depend on nothing but the depth. */
+INLINE int32_t block_depth(const dgl_product *p) {
+  if (p->method == BY_DOTS) return even_piece(p->depth, DOT_DEPTH, LANES);
+  bool streamed = p->method == AS_IT_LIES && (int64_t)p->a.step * p->depth > NEAR_FLOATS;
+  return streamed && p->depth <= LONGEST_CHAIN ? STREAMS : even_piece(p->depth, BLOCK_DEPTH, LANES);
+}
+
+/* Few columns are soon through a block, so then it leaves room in L2 for the next one to arrive. */
+INLINE int32_t block_rows(const dgl_product *p, int32_t rows, int32_t depth) {
+  int32_t room = p->columns > 64 ? BLOCK_FLOATS : BLOCK_FLOATS / 2, unit = p->method == BY_DOTS ? 4 : TALLEST_TILE;
+  if (((int64_t)rows + PANEL - 1) / PANEL * PANEL * depth <= room) return rows;
+  return even_piece(rows, room / depth / unit * unit, unit);
+}
+
+INLINE const float *corner(const dgl_product *p, block b) {
+  if (p->method == PACKED) return p->packed + (ptrdiff_t)b.row * p->depth + (ptrdiff_t)b.k * PANEL;
+  return p->a_by_rows ? dgl_item(&p->a, b.row) + b.k : dgl_item(&p->a, b.k) + b.row;
+}
+
+/* Points the strip at a block, packing it first if that is the method. */
+INLINE void open_block(const dgl_product *p, block b, float *scratch, dgl_strip *s) {
+  bool in_panels = p->method == BY_BLOCKS || p->method == PACKED;
+  if (p->method == BY_BLOCKS) pack_block(p, b, scratch);
+  s->a = p->method == BY_BLOCKS ? scratch : corner(p, b);
+  s->step = in_panels ? PANEL : p->a.step;
+  s->panel_step = (ptrdiff_t)PANEL * (!in_panels ? 1 : p->method == PACKED ? p->depth : b.depth);
   s->rows = b.rows;
   s->depth = b.depth;
   s->start_last = p->depth > LONGEST_CHAIN;
-  s->step = p->method == AS_IT_LIES || p->method == BY_DOTS ? p->a.step : PANEL;
-  switch (p->method) {
-  case AS_IT_LIES:
-    s->a = dgl_item(&p->a, b.k) + b.row;
-    s->panel_step = PANEL;
-    break;
-  case BY_DOTS: s->a = dgl_item(&p->a, b.row) + b.k; break;
-  case BY_BLOCKS:
-    pack_block(p, b, scratch);
-    s->a = scratch;
-    s->panel_step = (ptrdiff_t)PANEL * b.depth;
-    break;
-  case PACKED:
-    s->a = p->packed + (ptrdiff_t)b.row * p->depth + (ptrdiff_t)b.k * PANEL;
-    s->panel_step = (ptrdiff_t)PANEL * p->depth;
-    break;
-  }
+  s->ahead.lines = 0;
 }
 
-/* Item i of `x` is column first + i, from the block's depth on. The last strips share their columns evenly, because a
- * narrow strip is slow. */
-INLINE void multiply_block(const dgl_product *p, block b, dgl_span x, int32_t x_first, int32_t first, int32_t end,
+INLINE int widest_strip(const dgl_product *p) { return p->method == BY_DOTS ? DOT_STRIP : STRIP; }
+
+/* Has the strips of a block fetch the next one, at a pace that ends when they do. */
+INLINE void look_ahead(const dgl_product *p, block next, int32_t columns, dgl_strip *s) {
+  if (!next.rows || columns <= STRIP || p->a.table || (int64_t)p->rows * p->depth < FAR_FLOATS) return;
+  dgl_lookahead *ahead = &s->ahead;
+  *ahead = (dgl_lookahead){.run = corner(p, next), .step = p->method == PACKED ? s->panel_step : p->a.step};
+  ahead->length = p->method == PACKED ? PANEL * next.depth : p->a_by_rows ? next.depth : next.rows;
+  ahead->runs = p->method == PACKED ? (next.rows - 1) / PANEL + 1 : p->a_by_rows ? next.rows : next.depth;
+  int64_t strips = (columns - 1) / widest_strip(p) + 1;
+  int64_t rounds = strips * s->rows * s->depth / (p->method == BY_DOTS ? 4 * LANES : PANEL);
+  int64_t fetches_per_run = DGL_MAX(rounds / FETCH_EVERY / ahead->runs, 1);
+  ahead->lines = (int32_t)((ahead->length - 1) / CACHE_LINE / fetches_per_run + 1);
+}
+
+/* Multiplies a block by the items of `x`, for the columns first..end-1. The last two strips share their columns evenly,
+ * because a narrow strip is slow. */
+INLINE void multiply_block(const dgl_product *p, block b, block next, dgl_span x, int32_t first, int32_t end,
                            float *scratch) {
   dgl_strip s;
-  find_block(p, b, scratch, &s);
+  open_block(p, b, scratch, &s);
+  look_ahead(p, next, end - first, &s);
   dgl_strip_kernel *const *kernels = p->method == BY_DOTS ? DGL_FOR_ISA(dot_strips) : DGL_FOR_ISA(strips);
   const dgl_span *start = b.k > 0 ? &p->y : dgl_span_exists(&p->addend) ? &p->addend : NULL;
-  int widest = p->method == BY_DOTS ? DOT_STRIP : STRIP;
-  while (first < end) {
-    int32_t left = end - first, columns = left <= widest ? left : left <= 2 * widest ? (left + 1) / 2 : widest;
-    for (int c = 0; c < columns; c++, first++) {
-      s.x[c] = dgl_item(&x, x_first++);
-      s.start[c] = start ? dgl_item(start, first) + b.row : NULL;
-      s.y[c] = dgl_item(&p->y, first) + b.row;
+  for (int32_t j = first, widest = widest_strip(p); j < end;) {
+    int32_t left = end - j, columns = left <= widest ? left : left <= 2 * widest ? (left + 1) / 2 : widest;
+    for (int c = 0; c < columns; c++, j++) {
+      s.x[c] = dgl_item(&x, j - first);
+      s.start[c] = start ? dgl_item(start, j) + b.row : NULL;
+      s.y[c] = dgl_item(&p->y, j) + b.row;
     }
     kernels[columns - 1](&s);
   }
 }
 
-/* Where the cuts in the depth affect rounding, they depend on nothing but the depth. */
-INLINE int32_t block_depth(const dgl_product *p) {
-  if (p->method == BY_DOTS) return even_piece(p->depth, DOT_DEPTH, LANES);
-  bool streamed = p->method == AS_IT_LIES && (int64_t)p->a.step * p->depth > BLOCK_FLOATS / 4;
-  return streamed && p->depth <= LONGEST_CHAIN ? STREAMS : even_piece(p->depth, BLOCK_DEPTH, LANES);
+/* The block that starts at a row and a depth: as large as `full`, or cut short by the edges. */
+INLINE block block_at(const dgl_product *p, dgl_patch patch, block full, int32_t row, int32_t k) {
+  return (block){row, DGL_MIN(patch.to - row, full.rows), k, DGL_MIN(p->depth - k, full.depth)};
 }
 
-INLINE int32_t block_rows(const dgl_product *p, int32_t rows, int32_t depth) {
-  if ((int64_t)round_up(rows, PANEL) * depth <= BLOCK_FLOATS) return rows;
-  int32_t unit = p->method == BY_DOTS ? 4 : TALLEST_TILE;
-  return even_piece(rows, BLOCK_FLOATS / depth / unit * unit, unit);
+/* Finishes a band of rows before it starts the next, so that its part of y stays in cache. */
+INLINE void multiply_columns(const dgl_product *p, dgl_patch patch, block full, float *scratch) {
+  dgl_span x = dgl_from_item(p->x, patch.first);
+  for (block b = block_at(p, patch, full, patch.from, 0), next; b.rows; b = next) {
+    bool deeper = b.k + b.depth < p->depth;
+    next = block_at(p, patch, full, deeper ? b.row : b.row + b.rows, deeper ? b.k + b.depth : 0);
+    multiply_block(p, b, next, dgl_shifted(x, b.k), patch.first, patch.end, scratch);
+  }
 }
 
 /* The tiles read x down its columns, so its rows are turned into columns first, as many as scratch holds at a time. */
-static void multiply_by_rows(const dgl_product *p, dgl_patch patch, float *scratch) {
-  float *turned = scratch + BLOCK_FLOATS;
-  int32_t depth = block_depth(p), rows = block_rows(p, patch.to - patch.from, depth);
-  int32_t step = round_up(depth, LANES) | LANES; /* an odd number of vectors, to spread over the cache's sets */
+static void multiply_rows(const dgl_product *p, dgl_patch patch, block full, float *scratch) {
+  int32_t step = round_up(full.depth, LANES) | LANES; /* an odd number of vectors, to spread over the cache's sets */
+  dgl_span turned = dgl_strided(scratch + BLOCK_FLOATS, step);
   int32_t columns = even_piece(patch.end - patch.first, TURNED_FLOATS / step, 1);
   for (int32_t first = patch.first, end; first < patch.end; first = end) {
     end = first + DGL_MIN(patch.end - first, columns);
-    for (block b = {0}; b.k < p->depth; b.k += b.depth) {
-      b.depth = DGL_MIN(p->depth - b.k, depth);
-      DGL_FOR_ISA(transpose)(turned, step, &p->x, b.k, b.depth, first, end - first);
-      for (b.row = patch.from; b.row < patch.to; b.row += b.rows) {
-        b.rows = DGL_MIN(patch.to - b.row, rows);
-        multiply_block(p, b, dgl_strided(turned, step), 0, first, end, scratch);
+    for (int32_t k = 0, depth; k < p->depth; k += depth) {
+      depth = DGL_MIN(p->depth - k, full.depth);
+      DGL_FOR_ISA(transpose)(turned.base, step, &p->x, k, depth, first, end - first);
+      for (block b = block_at(p, patch, full, patch.from, k), next; b.rows; b = next) {
+        next = block_at(p, patch, full, b.row + b.rows, k);
+        multiply_block(p, b, next, turned, first, end, scratch);
       }
     }
   }
 }
 
 void DGL_FOR_ISA(multiply)(const dgl_product *p, dgl_patch patch, float *scratch) {
-  if (p->x_by_rows) {
-    multiply_by_rows(p, patch, scratch);
-    return;
-  }
-  int32_t depth = block_depth(p), rows = block_rows(p, patch.to - patch.from, depth);
-  for (block b = {.row = patch.from}; b.row < patch.to; b.row += b.rows) {
-    b.rows = DGL_MIN(patch.to - b.row, rows);
-    for (b.k = 0; b.k < p->depth; b.k += b.depth) {
-      b.depth = DGL_MIN(p->depth - b.k, depth);
-      multiply_block(p, b, dgl_shifted(p->x, b.k), patch.first, patch.first, patch.end, scratch);
-    }
-  }
+  block full = {.depth = block_depth(p)};
+  full.rows = block_rows(p, patch.to - patch.from, full.depth);
+  if (p->x_by_rows)
+    multiply_rows(p, patch, full, scratch);
+  else
+    multiply_columns(p, patch, full, scratch);
 }

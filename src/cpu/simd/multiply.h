@@ -25,8 +25,9 @@ typedef struct {
 } dgl_product;
 
 enum {
-  BLOCK_FLOATS = 32 * 1024, /* a block of A stays in L2 while all the columns pass */
-  BLOCK_DEPTH = 256,        /* and a strip of x in L1 while the block passes */
+  NEAR_FLOATS = 8 * 1024,   /* a matrix that spans no more than this fits L1, so its layout hardly matters */
+  FAR_FLOATS = 512 * 1024,  /* one this large comes from far enough away to be worth fetching ahead */
+  BLOCK_FLOATS = 64 * 1024, /* a block of A stays in L2 while all the columns pass */
   TURNED_FLOATS = 72 * 1024,
   SCRATCH_FLOATS = BLOCK_FLOATS + TURNED_FLOATS,
 };

@@ -8,15 +8,6 @@ enum {
   WORTH_KEEPING = 3, /* products between two changes of a weight */
 };
 
-/* The same items, starting with item i. */
-static dgl_span from_item(dgl_span s, int32_t i) {
-  if (s.table)
-    s.table += i;
-  else if (s.base)
-    s.base += (ptrdiff_t)i * s.step;
-  return s;
-}
-
 /* Thin products wait for A rather than for arithmetic, so a column costs as much as two. */
 static int64_t cycles_of(int64_t rows, int64_t depth, int64_t columns) {
   return 100 + (rows + LANES - 1) / LANES * (depth + 4) * (columns + 1) / 2;
@@ -133,11 +124,13 @@ static dgl_status multiply_all(dgl_cpu *cpu, matrix_list *l) {
 
 /* ---- product ---- */
 
-/* Dots cost a sum across lanes for each result, and save turning the matrix. A weight's turned copy is shared by many
- * products, so there they must be cheaper to win. They round differently, so only shapes may decide. */
+/* Dots cost a sum across lanes for each result, and save turning the matrix. That is no saving for a weight whose
+ * turned copy serves many products, unless the copy is large. Dots round differently, so only shapes may decide. */
 static bool dots_win(const dgl_product *p, bool weight) {
-  return p->rows <= LANES / 2 ? p->depth >= LANES
-                              : (int64_t)p->columns * LANES * (weight ? 6 : 1) <= p->depth + 6 * LANES;
+  if (p->rows <= LANES / 2 && p->depth >= LANES) return true; /* the other tiles would leave most lanes idle */
+  int32_t vectors = (p->depth - 1) / LANES + 1;
+  if (!weight) return p->columns <= vectors + 2;
+  return p->columns <= DGL_MIN(vectors / 4, (int64_t)p->rows * p->depth < FAR_FLOATS ? 2 : 32);
 }
 
 static void describe_product(const void *command, const dgl_matrix *m, int32_t first, dgl_product *p) {
@@ -148,14 +141,15 @@ static void describe_product(const void *command, const dgl_matrix *m, int32_t f
                      .columns = m->count,
                      .a = dgl_strided(m->values, m->step),
                      .a_by_rows = c->transposed,
-                     .x = from_item(c->x, first),
-                     .y = from_item(c->y, first),
-                     .addend = from_item(c->addend, first)};
+                     .x = dgl_from_item(c->x, first),
+                     .y = dgl_from_item(c->y, first),
+                     .addend = dgl_from_item(c->addend, first)};
   if (c->transposed) {
     if (dots_win(p, c->prepared)) p->method = BY_DOTS;
   } else if (p->rows == 1 && m->step == 1) {
-    p->method = BY_DOTS;
-  } else if (p->columns <= STRIP || (int64_t)m->step * p->depth <= BLOCK_FLOATS / 4) {
+    p->method = BY_DOTS; /* a single row is the transpose of a column */
+    p->a_by_rows = true;
+  } else if (p->columns <= STRIP || (int64_t)m->step * p->depth <= NEAR_FLOATS) {
     p->method = AS_IT_LIES;
   }
 }
@@ -200,8 +194,8 @@ static void describe_outer(const void *command, const dgl_matrix *m, int32_t fir
                      .rows = m->rows,
                      .depth = m->count,
                      .columns = m->columns,
-                     .a = from_item(c->u, first),
-                     .x = from_item(c->v, first),
+                     .a = dgl_from_item(c->u, first),
+                     .x = dgl_from_item(c->v, first),
                      .x_by_rows = true,
                      .y = result,
                      .addend = c->add ? result : (dgl_span){0}};

@@ -72,9 +72,16 @@ static void sum_runs(const void *command, dgl_patch patch) {
 }
 
 static void put_items(const void *command, dgl_patch patch) {
-  const dgl_sum_command *c = command;
-  for (int32_t i = patch.first; i < patch.end; i++)
-    put_line(dgl_item(&c->y, i) + patch.from, dgl_item(&c->x, i) + patch.from, patch.to - patch.from, c->add);
+  const dgl_sum_command c = *(const dgl_sum_command *)command; /* no store can change a copy */
+  ptrdiff_t width = patch.to - patch.from;
+  for (int32_t i = patch.first; i < patch.end; i++) {
+    float *y = dgl_item(&c.y, i) + patch.from;
+    const float *x = dgl_item(&c.x, i) + patch.from;
+    if (width == 1)
+      *y = c.add ? *y + *x : *x;
+    else
+      put_line(y, x, width, c.add);
+  }
 }
 
 static void clear_items(const void *command, dgl_patch patch) {

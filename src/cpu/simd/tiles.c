@@ -28,12 +28,28 @@ INLINE int tile_vectors(int columns) { return columns == 1 ? MOST_VECTORS : colu
     }                                                                                                                  \
   } while (0)
 
+/* Fetches a few lines, and returns where a loop that is at k should stop to call again. */
+INLINE ptrdiff_t fetch_ahead(dgl_lookahead *ahead, ptrdiff_t k, ptrdiff_t stride, ptrdiff_t end) {
+  if (!ahead->lines) return end;
+  const float *at = ahead->run + ahead->done;
+  for (int i = 0; i < ahead->lines; i++) __builtin_prefetch(at + i * CACHE_LINE, 0, 2);
+  ahead->done += ahead->lines * CACHE_LINE;
+  if (ahead->done >= ahead->length) {
+    ahead->done = 0;
+    if (--ahead->runs)
+      ahead->run += ahead->step;
+    else
+      ahead->lines = 0;
+  }
+  return DGL_MIN(k + FETCH_EVERY * stride, end);
+}
+
 /* If the tile is ragged, its last vector has only `tail` lanes. */
 INLINE vec load_row(const float *from, int v, int vectors, bool ragged, int tail) {
   return ragged && v == vectors - 1 ? load_some(from, tail) : load(from);
 }
 
-INLINE void tile(const dgl_strip *s, ptrdiff_t row, int vectors, int columns, bool ragged, int tail) {
+INLINE void tile(dgl_strip *s, ptrdiff_t row, int vectors, int columns, bool ragged, int tail) {
   vec sum[STRIP][MOST_VECTORS];
   if (s->start[0] && !s->start_last) {
     EACH_SUM(v, c) sum[c][v] = load_row(s->start[c] + row + v * LANES, v, vectors, ragged, tail);
@@ -43,12 +59,18 @@ INLINE void tile(const dgl_strip *s, ptrdiff_t row, int vectors, int columns, bo
 
   const ptrdiff_t step = s->step, panel_step = s->panel_step, depth = s->depth;
   const float *a = s->a + (size_t)row / PANEL * panel_step;
+  const float *x[STRIP];
+  UNROLLED for (int c = 0; c < columns; c++) x[c] = s->x[c];
   ptrdiff_t k = 0;
   do {
-    ACCUMULATE(sum, load_row(a + v / PANEL_VECTORS * panel_step + v % PANEL_VECTORS * LANES, v, vectors, ragged, tail),
-               splat(s->x[c][k]));
-    a += step;
-  } while (++k < depth);
+    ptrdiff_t pause = ragged || columns < 3 ? depth : fetch_ahead(&s->ahead, k, 1, depth);
+    do {
+      ACCUMULATE(sum,
+                 load_row(a + v / PANEL_VECTORS * panel_step + v % PANEL_VECTORS * LANES, v, vectors, ragged, tail),
+                 splat(x[c][k]));
+      a += step;
+    } while (++k < pause);
+  } while (k < depth);
 
   if (s->start[0] && s->start_last) {
     EACH_SUM(v, c) sum[c][v] += load_row(s->start[c] + row + v * LANES, v, vectors, ragged, tail);
@@ -61,7 +83,7 @@ INLINE void tile(const dgl_strip *s, ptrdiff_t row, int vectors, int columns, bo
 }
 
 /* The rows left over get a tile of just their height, so that a matrix of 5 or 50 rows wastes less than a vector. */
-INLINE void strip(const dgl_strip *s, int columns) {
+INLINE void strip(dgl_strip *s, int columns) {
   const int most = tile_vectors(columns);
   ptrdiff_t row = 0;
   for (; row + most * LANES <= s->rows; row += most * LANES) tile(s, row, most, columns, false, LANES);
@@ -79,9 +101,11 @@ INLINE void strip(const dgl_strip *s, int columns) {
 }
 
 /* Four rows at a time. Past the last row it repeats that one, and drops the results. */
-INLINE void dot_strip(const dgl_strip *s, int columns) {
+INLINE void dot_strip(dgl_strip *s, int columns) {
   const int vectors = 4;
-  const ptrdiff_t depth = s->depth;
+  const ptrdiff_t depth = s->depth, whole = depth & -LANES;
+  const float *x[STRIP];
+  UNROLLED for (int c = 0; c < columns; c++) x[c] = s->x[c];
   for (ptrdiff_t row = 0; row < s->rows; row += 4) {
     int rows = (int)DGL_MIN(s->rows - row, 4);
     const float *a[4];
@@ -89,8 +113,10 @@ INLINE void dot_strip(const dgl_strip *s, int columns) {
     vec sum[STRIP][4];
     EACH_SUM(v, c) sum[c][v] = splat(0);
     ptrdiff_t k = 0;
-    for (; k + LANES <= depth; k += LANES) ACCUMULATE(sum, load(a[v] + k), load(s->x[c] + k));
-    if (k < depth) ACCUMULATE(sum, load_some(a[v] + k, (int)(depth - k)), load_some(s->x[c] + k, (int)(depth - k)));
+    while (k < whole)
+      for (ptrdiff_t pause = fetch_ahead(&s->ahead, k, LANES, whole); k < pause; k += LANES)
+        ACCUMULATE(sum, load(a[v] + k), load(x[c] + k));
+    if (k < depth) ACCUMULATE(sum, load_some(a[v] + k, (int)(depth - k)), load_some(x[c] + k, (int)(depth - k)));
 
     UNROLLED for (int c = 0; c < columns; c++) {
       transpose_quads(sum[c]);
@@ -105,8 +131,8 @@ INLINE void dot_strip(const dgl_strip *s, int columns) {
 }
 
 #define KERNELS(columns)                                                                                               \
-  static void strip_##columns(const dgl_strip *s) { strip(s, columns); }                                               \
-  static void dot_strip_##columns(const dgl_strip *s) {                                                                \
+  static void strip_##columns(dgl_strip *s) { strip(s, columns); }                                                     \
+  static void dot_strip_##columns(dgl_strip *s) {                                                                      \
     if (columns <= DOT_STRIP) dot_strip(s, columns);                                                                   \
   }
 KERNELS(1)

@@ -12,7 +12,18 @@ enum {
   PANEL = PANEL_VECTORS * LANES,
   TALLEST_TILE = 8 * LANES,
   DOT_STRIP = REGISTERS * 3 / 16,
+  FETCH_EVERY = 16,
+  CACHE_LINE = DGL_ALIGNMENT / sizeof(float),
 };
+
+/* The next block of A, which the tiles fetch into L2 a little at a time, so that memory works while they do: `runs`
+ * runs of `length` floats, `step` apart. */
+typedef struct {
+  const float *run;
+  ptrdiff_t done, length, step;
+  int32_t runs;
+  int32_t lines; /* of the cache, for every FETCH_EVERY rounds of a tile's loop; 0 when it is all fetched */
+} dgl_lookahead;
 
 /* y = start + A x, for each column. */
 typedef struct {
@@ -23,9 +34,10 @@ typedef struct {
   const float *x[STRIP];
   const float *start[STRIP]; /* all NULL for zeros */
   float *y[STRIP];
+  dgl_lookahead ahead;
 } dgl_strip;
 
-typedef void dgl_strip_kernel(const dgl_strip *s);
+typedef void dgl_strip_kernel(dgl_strip *s);
 
 /* By the number of columns less 1. Element (i, k) of A is a[i / PANEL * panel_step + i % PANEL + k * step], which
  * covers a packed matrix and a plain one. Each result is one chain of multiply-adds in the order of k, so its bits do

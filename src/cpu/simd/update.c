@@ -4,36 +4,44 @@
 
 typedef dgl_trained rule(const dgl_update_command *c, dgl_trained old, float gradient);
 
-typedef struct {
-  float *value, *state[DGL_RULE_STATES];
-  const float *gradient;
-} item;
+/* An element's value is followed by its state. */
+enum { CHANGED = 1 + DGL_RULE_STATES };
 
-INLINE void step_lanes(rule *step, int states, const dgl_update_command *c, const item *p, ptrdiff_t at, int n) {
-  float value[LANES], gradient[LANES], state[DGL_RULE_STATES][LANES];
-  store(value, load_lanes(p->value + at, n));
-  store(gradient, p->gradient ? load_lanes(p->gradient + at, n) : splat(0));
-  UNROLLED for (int s = 0; s < DGL_RULE_STATES; s++) {
-    store(state[s], s < states ? load_lanes(p->state[s] + at, n) : splat(0));
-  }
+INLINE void step_vector(rule *step, int states, const dgl_update_command *c, float *const *p, ptrdiff_t at,
+                        const float *gradient) {
   EACH_LANE for (int l = 0; l < LANES; l++) {
-    dgl_trained stepped = step(c, (dgl_trained){value[l], state[0][l], state[1][l], state[2][l]}, gradient[l]);
-    value[l] = stepped.value;
-    state[0][l] = stepped.s0;
-    state[1][l] = stepped.s1;
-    state[2][l] = stepped.s2;
+    ptrdiff_t i = at + l;
+    dgl_trained old = {p[0][i], states > 0 ? p[1][i] : 0, states > 1 ? p[2][i] : 0, states > 2 ? p[3][i] : 0};
+    dgl_trained stepped = step(c, old, gradient[l]);
+    p[0][i] = stepped.value;
+    if (states > 0) p[1][i] = stepped.s0;
+    if (states > 1) p[2][i] = stepped.s1;
+    if (states > 2) p[3][i] = stepped.s2;
   }
-  store_lanes(p->value + at, load(value), n);
-  UNROLLED for (int s = 0; s < states; s++) store_lanes(p->state[s] + at, load(state[s]), n);
+}
+
+/* The last n elements are padded to a vector. */
+INLINE void step_tail(rule *step, int states, const dgl_update_command *c, float *const *p, ptrdiff_t at,
+                      const float *gradient, int n) {
+  float padded[CHANGED + 1][LANES];
+  UNROLLED for (int s = 0; s <= states; s++) store(padded[s], load_some(p[s] + at, n));
+  store(padded[CHANGED], load_some(gradient, n));
+  step_vector(step, states, c, (float *[]){padded[0], padded[1], padded[2], padded[3]}, 0, padded[CHANGED]);
+  UNROLLED for (int s = 0; s <= states; s++) store_some(p[s] + at, load(padded[s]), n);
 }
 
 INLINE void step_patch(rule *step, int states, const dgl_update_command *command, dgl_patch patch) {
+  static const float zeros[LANES];
   const dgl_update_command c = *command; /* no store can change a copy, so its numbers stay in registers */
+  bool has_gradient = dgl_span_exists(&c.gradient);
   for (int32_t i = patch.first; i < patch.end; i++) {
-    item p = {.value = dgl_item(&c.value, i),
-              .gradient = dgl_span_exists(&c.gradient) ? dgl_item(&c.gradient, i) : NULL};
-    UNROLLED for (int s = 0; s < states; s++) p.state[s] = dgl_item(&c.state[s], i);
-    EACH_VECTOR(at, n, patch.from, patch.to, step_lanes(step, states, &c, &p, at, n));
+    float *p[CHANGED] = {dgl_item(&c.value, i)};
+    UNROLLED for (int s = 0; s < states; s++) p[1 + s] = dgl_item(&c.state[s], i);
+    const float *gradient = has_gradient ? dgl_item(&c.gradient, i) + patch.from : zeros;
+    ptrdiff_t at = patch.from;
+    for (; at + LANES <= patch.to; at += LANES, gradient += has_gradient * LANES)
+      step_vector(step, states, &c, p, at, gradient);
+    if (at < patch.to) step_tail(step, states, &c, p, at, gradient, (int)(patch.to - at));
   }
 }
 

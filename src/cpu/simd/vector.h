@@ -31,11 +31,16 @@ enum { LANES = 4, REGISTERS = 16 };
 
 #define INLINE static inline __attribute__((always_inline, unused))
 
-/* Loops over registers must vanish, or their arrays would live in memory. */
+/* UNROLLED is for loops over registers, which must vanish or their arrays would live in memory. EACH_LANE is for one
+ * vector's worth of scalar code, which must survive as a loop until the compiler turns it into vector instructions. */
 #ifdef __clang__
-#define UNROLLED _Pragma("unroll")
+#pragma clang diagnostic ignored "-Wpass-failed" /* a loop that calls libm may stay scalar */
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#define EACH_LANE                                                                                                      \
+  _Pragma("clang loop vectorize(assume_safety) vectorize_width(LANES) interleave_count(1) unroll(disable)")
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
+#define EACH_LANE _Pragma("omp simd simdlen(LANES)")
 #endif
 
 /* Stops the compiler from loading a vector again for each instruction that reads it. */
@@ -44,9 +49,6 @@ enum { LANES = 4, REGISTERS = 16 };
 #else
 #define KEEP_IN_REGISTER(v) (void)(v)
 #endif
-
-/* One vector's worth of scalar code, for the compiler to turn into vector instructions. */
-#define EACH_LANE _Pragma("omp simd simdlen(LANES)")
 
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef float quad __attribute__((vector_size(4 * sizeof(float))));

@@ -141,7 +141,7 @@ static double sum_contiguous(const void *line, int64_t from, int64_t to) {
 INLINE void add_runs(const walk *w, double *totals, const float *x, ptrdiff_t length) {
   axis run = w->run;
   ptrdiff_t step = w->along.x;
-  if (run.x == 1 && run.size >= 4) {
+  if (run.x == 1 && run.size >= 16) {
     for (ptrdiff_t i = 0; i < length; i++, x += step)
       totals[i] +=
           w->sharing ? dgl_spread_sum(w->sharing, run.size, sum_contiguous, x) : sum_contiguous(x, 0, run.size);
@@ -181,6 +181,14 @@ static void run_units(const void *job, int part, int parts) {
   }
 }
 
+/* The commonest walk by far has a single axis and no sum, and needs no bookkeeping. */
+static void run_lines(const void *job, dgl_patch patch) {
+  const walk *w = job;
+  axis a = {patch.to - patch.from, w->along.x, w->along.y};
+  for (int32_t i = patch.first; i < patch.end; i++)
+    put_scaled(w->c, dgl_item(&w->c->y, i) + patch.from * a.y, dgl_item(&w->c->x, i) + patch.from * a.x, a);
+}
+
 static axis in_blocks(axis a, ptrdiff_t block) { return (axis){(a.size - 1) / block + 1, a.x * block, a.y * block}; }
 
 dgl_status DGL_FOR_ISA(walk)(dgl_device *d, int32_t count, const dgl_walk_command *c) {
@@ -192,6 +200,9 @@ dgl_status DGL_FOR_ISA(walk)(dgl_device *d, int32_t count, const dgl_walk_comman
   w.c = c;
   w.run = take(&w.summed, 0);
   w.along = take(&kept, 0);
+  if (w.run.size == 1 && kept.rank == 0)
+    return dgl_spread(d, count, (int32_t)w.along.size, elements / LANES + count * 4L, run_lines, &w);
+
   w.across = single;
   if (w.run.size == 1 && labs(w.along.x) > 1 && w.along.size >= 4)
     for (int i = 0; i < kept.rank && w.across.size == 1; i++)

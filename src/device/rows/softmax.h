@@ -7,6 +7,10 @@
 
 DGL_SHARED float dgl_row_exp_sum(const float *x, int32_t n, float most) {
   float total = 0.0f;
+  if (n < DGL_SHORT_ROW) {
+    for (int32_t i = 0; i < n; i++) total += dgl_exp(x[i] - most);
+    return total;
+  }
   DGL_EACH_SUM(i, n, total) total += dgl_exp(x[i] - most);
   return dgl_team_sum(total);
 }
