@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include <string.h>
+
 enum { SMALLEST_BLOCK = 64 << 10, LARGEST_GROWTH = 256 << 20 };
 
 static void *allocate(dgl_arena *a, size_t bytes) {
@@ -41,6 +43,12 @@ void *dgl_arena_take_new_block(dgl_arena *a, size_t bytes) {
   a->blocks.at[next] = a->current;
   a->top = (dgl_arena_mark){next + 1, bytes};
   return a->current.start;
+}
+
+void *dgl_arena_fill(dgl_arena *a, const void *from, size_t bytes, size_t alignment) {
+  void *memory = dgl_arena_take(a, bytes + 1, alignment);
+  if (!memory) return NULL;
+  return from ? memcpy(memory, from, bytes) : memset(memory, 0, bytes);
 }
 
 static size_t size_of_blocks(const dgl_arena *a, size_t count) {

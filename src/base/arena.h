@@ -42,6 +42,13 @@ static inline void *dgl_arena_take(dgl_arena *a, size_t bytes, size_t alignment)
 /* Room for `count` values, which may be 0. */
 #define dgl_arena_array(a, type, count) ((type *)dgl_arena_take(a, (size_t)(count) * sizeof(type) + 1, _Alignof(type)))
 
+/* The same, zeroed or copied, from an arena of host memory. */
+#define dgl_arena_zeroed(a, type, count)                                                                               \
+  ((type *)dgl_arena_fill(a, NULL, (size_t)(count) * sizeof(type), _Alignof(type)))
+#define dgl_arena_copy(a, type, from, count)                                                                           \
+  ((type *)dgl_arena_fill(a, from, (size_t)(count) * sizeof(type), _Alignof(type)))
+void *dgl_arena_fill(dgl_arena *a, const void *from, size_t bytes, size_t alignment);
+
 static inline void dgl_arena_rewind(dgl_arena *a, dgl_arena_mark mark) {
   if (mark.blocks != a->top.blocks) a->current = mark.blocks ? a->blocks.at[mark.blocks - 1] : (dgl_arena_block){0};
   a->top = mark;

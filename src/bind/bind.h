@@ -13,6 +13,12 @@
 typedef struct {
   dgl_context *context; /* NULL once the Lua state is closing */
   size_t collected_at;  /* the engine's bytes when the collector was last told about them */
+  uint64_t blocks;      /* how many have been made */
+  /* Room for the lists of one call. It belongs to the Lua state, so raising an error leaks nothing. */
+  DGL_ARRAY(uint32_t) ids;
+  DGL_ARRAY(int32_t) starts;
+  DGL_ARRAY(int32_t) indices;
+  DGL_ARRAY(uint64_t) words;
 } dgl_binding;
 
 int luaopen_dgl_core(lua_State *L);
@@ -34,15 +40,17 @@ dgl_description dgl_describe(lua_State *L, int index);
 
 static inline dgl_binding *dgl_binding_of(lua_State *L) { return lua_touserdata(L, lua_upvalueindex(1)); }
 
-static inline dgl_context *dgl_context_of(lua_State *L) {
-  dgl_context *context = dgl_binding_of(L)->context;
-  if (!context) dgl_raise(L, "dgl has been closed");
-  return context;
+static inline dgl_binding *dgl_open_binding(lua_State *L) {
+  dgl_binding *binding = dgl_binding_of(L);
+  if (!binding->context) dgl_raise(L, "dgl has been closed");
+  return binding;
 }
+
+static inline dgl_context *dgl_context_of(lua_State *L) { return dgl_open_binding(L)->context; }
 
 /* ---- objects.c ---- */
 
-typedef enum { DGL_TENSOR, DGL_PARAMETER, DGL_MODEL, DGL_TRAINER, DGL_INITIALIZER, DGL_GRAPH, DGL_BLOCK } dgl_class;
+typedef enum { DGL_TENSOR, DGL_PARAMETER, DGL_MODEL, DGL_TRAINER, DGL_INITIALIZER, DGL_GRAPH } dgl_class;
 
 /* Every full userdata starts with this. The owner's address, which no other library's userdata holds, identifies it
  * in a third of the time that a metatable check takes. */
@@ -139,7 +147,9 @@ int dgl_open_initializers(lua_State *L);
 int dgl_open_trainer(lua_State *L);
 int dgl_open_graph(lua_State *L);
 int dgl_open_operations(lua_State *L);
+int dgl_open_values(lua_State *L);
 int dgl_open_expression(lua_State *L); /* adds operators, operations and __index to parameters and tensors */
 int dgl_open_block(lua_State *L);
+int dgl_open_system(lua_State *L);
 
 #endif

@@ -73,7 +73,6 @@ static int add_parameter(lua_State *L, const char *what, int32_t entries, int fi
   dgl_context *context = dgl_context_of(L);
   dgl_device *device = dgl_check_collection(L, what, 1)->device;
   dgl_shape shape = dgl_check_shape(L, what, first);
-  if (shape.batch > 1) dgl_raise(L, "%s: a parameter has no batch, got %s", what, dgl_shape_text(&shape).s);
   dgl_check_options(L, what, options, known);
   device = device_option(L, what, options, device);
   const char *name = string_option(L, what, options, "name");

@@ -12,7 +12,6 @@ static const struct {
     [DGL_TRAINER] = {"dgl.Trainer", "a trainer"},
     [DGL_INITIALIZER] = {"dgl.Initializer", "an initialiser"},
     [DGL_GRAPH] = {"dgl.Graph", "a graph"},
-    [DGL_BLOCK] = {"dgl.Block", "a block"},
 };
 
 const char *dgl_object_noun(lua_State *L, int index) {

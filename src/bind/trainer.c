@@ -171,8 +171,10 @@ static int trainer_tostring(lua_State *L) {
 
 static int trainer_gc(lua_State *L) {
   trainer_object *object = dgl_check_object(L, "__gc", 1, DGL_TRAINER);
-  dgl_trainer_free(object->trainer);
-  object->trainer = NULL;
+  if (dgl_trainer_free(object->trainer) == DGL_OK)
+    object->trainer = NULL;
+  else if (lua_getmetatable(L, 1))
+    lua_setmetatable(L, 1); /* asks for another call, in the next cycle */
   return 0;
 }
 

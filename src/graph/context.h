@@ -14,9 +14,11 @@ typedef struct dgl_context {
   dgl_env env;
   int references;
   dgl_graph *graph; /* the current one, never NULL */
+  dgl_graph *spare; /* the last nested one, kept for its memory */
   dgl_random random;
 
   dgl_device *devices[DGL_MAX_DEVICES]; /* the CPU first */
+  double *norm[DGL_MAX_DEVICES];        /* room for one sum on each, made on first use */
   int device_count;
   dgl_device *device; /* the default */
 

@@ -36,7 +36,7 @@ struct dgl_parameter {
   bool *is_touched;
   bool postponed, changing;
   dgl_step step;
-  uint32_t leaf; /* where a graph last put it; checked before use */
+  uint32_t leaf[2]; /* where a graph last listed it, with a gradient and without; checked before use */
 };
 
 /* `shape` is that of one entry if `entries` is above 0. The values are undefined until written. */

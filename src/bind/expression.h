@@ -1,0 +1,69 @@
+/* Expressions in Lua. One is a light userdata that holds a tag and its node's serial, so the collector never sees it,
+ * and it is looked up, never dereferenced. */
+#ifndef DGL_BIND_EXPRESSION_H
+#define DGL_BIND_EXPRESSION_H
+
+#include "bind/bind.h"
+#include "graph/node.h"
+#include "ops/catalog.h"
+
+_Static_assert(sizeof(void *) == 8, "an expression is a 64-bit light userdata");
+
+/* No address in user space has these top bits. */
+#define DGL_TAG ((uint64_t)0xd6 << 56)
+#define DGL_SERIALS ((uint64_t)1 << 56)
+
+/* At least DGL_SERIALS if the value is not an expression. */
+static inline uint64_t dgl_serial_at(lua_State *L, int index) {
+  return (uint64_t)(uintptr_t)lua_touserdata(L, index) - DGL_TAG;
+}
+
+static inline int dgl_push_expression(lua_State *L, const dgl_graph *g, dgl_id id) {
+  lua_pushlightuserdata(L, (void *)(uintptr_t)(DGL_TAG + dgl_serial_of(g, id))); // NOLINT(performance-no-int-to-ptr)
+  return 1;
+}
+
+/* ---- operands.c ---- */
+
+dgl_id dgl_to_other_operand(lua_State *L, dgl_binding *binding, const char *what, int index);
+
+/* The current graph's node for an expression, a parameter or a tensor; 0 for any other value. A stale one raises. */
+static inline dgl_id dgl_to_operand(lua_State *L, dgl_binding *binding, const char *what, int index) {
+  uint64_t serial = dgl_serial_at(L, index);
+  dgl_id id = serial < DGL_SERIALS ? dgl_node_with_serial(binding->context->graph, serial) : 0;
+  return id ? id : dgl_to_other_operand(L, binding, what, index);
+}
+
+bool dgl_is_operand(lua_State *L, const dgl_binding *binding, int index);
+
+/* An expression of the current graph or of a suspended one. */
+dgl_id dgl_check_expression(lua_State *L, const char *what, int index, dgl_graph **g);
+dgl_id dgl_find_expression(dgl_graph **g, uint64_t serial); /* from *g outwards; 0 if stale */
+
+/* NULL if the value is no parameter. */
+dgl_parameter *dgl_to_parameter(lua_State *L, const dgl_binding *binding, const char *what, int index);
+
+/* The length of a list, which must have no other keys. */
+int32_t dgl_list_length(lua_State *L, const char *what, const char *name, int index);
+
+/* Reads the indices of an `index` argument, or of an `indices` one if `lists`. They last until the next call. */
+dgl_indices dgl_check_indices_at(lua_State *L, dgl_binding *binding, const char *what, const char *name, int index,
+                                 bool lists);
+
+/* ---- operations.c ---- */
+
+/* Records a row with the arguments on the stack, and pushes the result. */
+int dgl_record(lua_State *L, dgl_binding *binding, const char *what, const dgl_entry *entry);
+int dgl_record_request(lua_State *L, dgl_binding *binding, const char *what, const dgl_request *r);
+
+/* ---- values.c and graph.c ---- */
+
+int dgl_push_value(lua_State *L, const char *what, int index);
+dgl_graph *dgl_check_graph(lua_State *L, const char *what); /* the first argument */
+
+/* ---- expression.c ---- */
+
+/* Makes the metatable of light userdata dgl's, if something has replaced it. */
+void dgl_claim_light_userdata(lua_State *L);
+
+#endif

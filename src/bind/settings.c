@@ -1,0 +1,88 @@
+/* dgl.seed, dgl.clock, dgl.memory and dgl.configure. */
+#include "bind/bind.h"
+#include "cpu/cpu.h"
+
+#include <lualib.h>
+
+#define MEGABYTE 1048576.0
+enum { MOST_THREADS = 1024 };
+
+static void set_number(lua_State *L, const char *name, double value) {
+  lua_pushnumber(L, value);
+  lua_setfield(L, -2, name);
+}
+
+/* Lua's own generator is seeded too, since scripts shuffle and sample with it. */
+static int seed(lua_State *L) {
+  dgl_context *context = dgl_context_of(L);
+  if (!lua_isnoneornil(L, 1)) {
+    dgl_context_seed(context, (uint32_t)dgl_check_integer(L, "seed", "the seed", 1, 0, UINT32_MAX));
+    luaL_requiref(L, LUA_MATHLIBNAME, luaopen_math, 0);
+    lua_getfield(L, -1, "randomseed");
+    lua_pushinteger(L, (lua_Integer)context->random.seed);
+    lua_call(L, 1, 0);
+  }
+  lua_pushinteger(L, (lua_Integer)context->random.seed);
+  return 1;
+}
+
+static int wall_clock(lua_State *L) {
+  lua_pushnumber(L, dgl_now());
+  return 1;
+}
+
+static int memory(lua_State *L) {
+  const dgl_env *env = &dgl_context_of(L)->env;
+  lua_createtable(L, 0, 2);
+  set_number(L, "used", (double)env->used / MEGABYTE);
+  set_number(L, "peak", (double)env->peak / MEGABYTE);
+  return 1;
+}
+
+static void push_settings(lua_State *L, const dgl_context *context) {
+  const dgl_device *cpu = context->devices[0];
+  lua_newtable(L);
+  lua_pushinteger(L, dgl_cpu_threads(cpu));
+  lua_setfield(L, -2, "threads");
+  lua_pushboolean(L, context->autobatch);
+  lua_setfield(L, -2, "autobatch");
+  set_number(L, "weight_decay", context->weight_decay);
+  set_number(L, "memory_limit", (double)context->env.limit / MEGABYTE);
+  lua_pushstring(L, dgl_cpu_instruction_set(cpu));
+  lua_setfield(L, -2, "instruction_set");
+  lua_newtable(L);
+  for (int i = 0; dgl_cpu_instruction_sets(i); i++) {
+    lua_pushstring(L, dgl_cpu_instruction_sets(i));
+    lua_rawseti(L, -2, i + 1);
+  }
+  lua_setfield(L, -2, "instruction_sets");
+}
+
+static int configure(lua_State *L) {
+  static const char *const known[] = {"threads", "autobatch", "weight_decay", "memory_limit", "instruction_set", NULL};
+  const char *what = "configure";
+  dgl_context *context = dgl_context_of(L);
+  dgl_device *cpu = context->devices[0];
+  lua_settop(L, 1);
+  dgl_check_options(L, what, 1, known);
+  int threads = dgl_push_option(L, 1, "threads") ? (int)dgl_check_integer(L, what, "threads", -1, 0, MOST_THREADS) : -1;
+  bool autobatch =
+      dgl_push_option(L, 1, "autobatch") ? dgl_check_boolean(L, what, "autobatch", -1) : context->autobatch;
+  double decay = dgl_number_option(L, what, 1, "weight_decay", DGL_BELOW_ONE, context->weight_decay);
+  double limit = dgl_number_option(L, what, 1, "memory_limit", DGL_NOT_NEGATIVE, (double)context->env.limit / MEGABYTE);
+  if (dgl_push_option(L, 1, "instruction_set"))
+    dgl_check(L, what, dgl_cpu_set_instruction_set(cpu, dgl_check_string(L, what, "instruction_set", -1)));
+  if (threads >= 0) dgl_check(L, what, dgl_cpu_set_threads(cpu, threads));
+  context->autobatch = autobatch;
+  context->weight_decay = decay;
+  context->env.limit = (size_t)DGL_MIN(limit * MEGABYTE, 0x1p62);
+  push_settings(L, context);
+  return 1;
+}
+
+int dgl_open_settings(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"seed", seed}, {"clock", wall_clock}, {"memory", memory}, {"configure", configure}, {NULL, NULL}};
+  dgl_set_functions(L, functions);
+  return 0;
+}

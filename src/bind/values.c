@@ -1,0 +1,104 @@
+/* Getting values into a graph and out of it: inputs, and an expression's own methods. */
+#include "bind/expression.h"
+
+static const dgl_shape *shape_of(const dgl_graph *g, dgl_id id) { return &dgl_node_at(g, id)->kind->type->shape; }
+
+static int input(lua_State *L) {
+  lua_settop(L, 2);
+  dgl_shape shape;
+  if (!lua_isnil(L, 2)) shape = dgl_check_shape(L, "input", 2);
+  const dgl_tensor *t = dgl_push_as_tensor(L, "input", 1, lua_isnil(L, 2) ? NULL : &shape);
+  dgl_graph *g = dgl_context_of(L)->graph;
+  dgl_id id;
+  dgl_check(L, "input", dgl_graph_input(g, lua_isnil(L, 2) ? &t->shape : &shape, t->values, NULL, &id));
+  return dgl_push_expression(L, g, id);
+}
+
+static int expression_shape(lua_State *L) {
+  dgl_graph *g;
+  dgl_id id = dgl_check_expression(L, "shape", 1, &g);
+  dgl_shape shape = *shape_of(g, id);
+  dgl_push_shape(L, &shape);
+  return 1;
+}
+
+typedef dgl_status (*getter)(dgl_graph *g, dgl_id id, float *to);
+
+/* Making a tensor or collecting garbage can run a finalizer that ends the graph, so the node is found anew each time.
+ */
+static void get(lua_State *L, const char *what, int index, getter from, float *to) {
+  dgl_graph *g;
+  dgl_id id = dgl_check_expression(L, what, index, &g);
+  dgl_status status = from(g, id, to);
+  if (status != DGL_OK && dgl_collect_to_retry(L, status)) {
+    id = dgl_check_expression(L, what, index, &g);
+    status = from(g, id, to);
+  }
+  dgl_check(L, what, status);
+}
+
+static int push_tensor(lua_State *L, const char *what, int index, getter from) {
+  dgl_graph *g;
+  dgl_id id = dgl_check_expression(L, what, index, &g);
+  dgl_shape shape = *shape_of(g, id);
+  get(L, what, index, from, dgl_new_tensor(L, &shape)->values);
+  return 1;
+}
+
+int dgl_push_value(lua_State *L, const char *what, int index) { return push_tensor(L, what, index, dgl_graph_value); }
+static int expression_value(lua_State *L) { return dgl_push_value(L, "value", 1); }
+static int expression_gradient(lua_State *L) { return push_tensor(L, "gradient", 1, dgl_graph_gradient); }
+
+static int expression_scalar(lua_State *L) {
+  dgl_graph *g;
+  dgl_id id = dgl_check_expression(L, "scalar", 1, &g);
+  if (dgl_shape_total(shape_of(g, id)) != 1)
+    dgl_raise(L, "scalar: expected one number, got %s", dgl_shape_text(shape_of(g, id)).s);
+  float value;
+  get(L, "scalar", 1, dgl_graph_value, &value);
+  lua_pushnumber(L, value);
+  return 1;
+}
+
+static int expression_backward(lua_State *L) {
+  lua_settop(L, 2);
+  dgl_check_options(L, "backward", 2, (const char *const[]){"full", NULL});
+  bool full = dgl_push_option(L, 2, "full") && dgl_check_boolean(L, "backward", "full", -1);
+  dgl_graph *g;
+  dgl_id id = dgl_check_expression(L, "backward", 1, &g);
+  dgl_check(L, "backward", dgl_graph_backward(g, id, full));
+  return 0;
+}
+
+static int expression_set(lua_State *L) {
+  lua_settop(L, 2);
+  dgl_graph *g;
+  dgl_id id = dgl_check_expression(L, "set", 1, &g);
+  if (dgl_graph_is_lookup(g, id)) {
+    dgl_indices indices = dgl_check_indices_at(L, dgl_binding_of(L), "set", "the index", 2, false);
+    dgl_check(L, "set", dgl_graph_set_indices(g, id, &indices));
+    return 0;
+  }
+  dgl_shape shape = *shape_of(g, id);
+  const dgl_tensor *t = dgl_push_as_tensor(L, "set", 2, &shape);
+  id = dgl_check_expression(L, "set", 1, &g);
+  dgl_check(L, "set", dgl_graph_set_input(g, id, t->values));
+  return 0;
+}
+
+/* Leaves the methods in the module's `internal.own_methods`. */
+int dgl_open_values(lua_State *L) {
+  static const luaL_Reg functions[] = {{"input", input}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"shape", expression_shape},
+                                     {"value", expression_value},
+                                     {"scalar", expression_scalar},
+                                     {"gradient", expression_gradient},
+                                     {"backward", expression_backward},
+                                     {"set", expression_set},
+                                     {NULL, NULL}};
+  dgl_set_functions(L, functions);
+  luaL_getsubtable(L, 1, "internal");
+  luaL_getsubtable(L, 2, "own_methods");
+  dgl_set_functions(L, methods);
+  return 0;
+}

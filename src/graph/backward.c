@@ -1,0 +1,342 @@
+/* The backward pass. It schedules the loss's ancestors anew, so it batches well however the forward pass was cut up by
+ * reads. A gradient gets memory when it is first written, and that write sets it wherever it can. Parameters' gradients
+ * come last, as one product for each weight. */
+#include "graph/plan.h"
+#include "ops/call.h"
+#include "ops/formula.h"
+
+static bool is_wanted(const dgl_node *node) { return node->flags & DGL_WANTED; }
+
+void dgl_forget_gradients(dgl_graph *g) {
+  for (size_t i = 0; i < g->backward.reached.count; i++) {
+    dgl_node *node = dgl_node_at(g, g->backward.reached.at[i]);
+    node->gradient = NULL;
+    node->flags &= ~(uint32_t)DGL_WANTED;
+  }
+  g->backward.reached.count = g->backward.nodes = g->backward.loss = 0;
+}
+
+/* ---- Which nodes get a gradient ---- */
+
+static dgl_status note_reached(dgl_graph *g, dgl_id id) {
+  DGL_TRY(dgl_reserve(&g->context->env, &g->backward.reached, g->backward.reached.count + 1));
+  g->backward.reached.at[g->backward.reached.count++] = id;
+  return DGL_OK;
+}
+
+static inline dgl_status want(dgl_graph *g, dgl_id id, size_t *waiting) {
+  dgl_node *node = dgl_node_at(g, id);
+  if (node->flags & DGL_OUTDATED)
+    return dgl_fail(&g->context->env, DGL_ESTATE,
+                    "the expression was recorded before its parameters changed; build it again, or call g:forward or "
+                    "g:invalidate");
+  DGL_TRY(note_reached(g, id));
+  node->flags |= DGL_WANTED;
+  *waiting += !(node->flags & DGL_SOURCE);
+  return DGL_OK;
+}
+
+static dgl_status list_ancestors(dgl_graph *g, dgl_id loss, bool full, bool to_parameters) {
+  size_t waiting = 0;
+  DGL_TRY(want(g, loss, &waiting));
+  DGL_TRY(dgl_reserve(&g->context->env, &g->units, loss));
+  for (dgl_id id = loss; waiting; id--) {
+    const dgl_node *node = dgl_node_at(g, id);
+    if ((node->flags & (DGL_WANTED | DGL_SOURCE)) != DGL_WANTED) continue;
+    waiting--;
+    g->units.at[g->units.count++] = id;
+    for (int k = 0; k < node->run->inputs; k++) {
+      const dgl_node *arg = dgl_node_at(g, node->run_args[k]);
+      if (is_wanted(arg) || !dgl_bit(node->run->reach, k)) continue;
+      bool learns = arg->flags & DGL_LEARNS;
+      if (dgl_is_leaf(arg) ? learns && to_parameters : learns || full) DGL_TRY(want(g, node->run_args[k], &waiting));
+    }
+  }
+  for (size_t low = 0, high = g->units.count; low + 1 < high; low++) {
+    dgl_id id = g->units.at[low];
+    g->units.at[low] = g->units.at[--high];
+    g->units.at[high] = id;
+  }
+  return DGL_OK;
+}
+
+/* ---- Where a step's gradients go ---- */
+
+/* The k-th operands of a node: one, or a whole list. */
+static dgl_nodes operands_of(const dgl_node *node, int k) {
+  return (dgl_nodes){node->run_args + k, node->run->flags & DGL_LIST ? (size_t)node->run->inputs : 1};
+}
+
+static bool repeats_items(const dgl_kind *kind, int k, const dgl_node *arg) {
+  return kind->items > 1 && (int64_t)kind->x_size[k] * kind->items != arg->kind->type->total;
+}
+
+static bool any_wanted(const dgl_graph *g, dgl_nodes step, int k) {
+  for (size_t i = 0; i < step.count; i++) {
+    dgl_nodes operands = operands_of(dgl_node_at(g, step.at[i]), k);
+    for (size_t j = 0; j < operands.count; j++)
+      if (is_wanted(dgl_node_at(g, operands.at[j]))) return true;
+  }
+  return false;
+}
+
+typedef struct {
+  bool written;  /* some have a gradient already */
+  bool repeated; /* the step would write some item twice, here or as another operand */
+  size_t floats; /* that the others need */
+} survey;
+
+static survey survey_operands(dgl_graph *g, dgl_nodes step, int k) {
+  survey s = {0};
+  for (size_t i = 0; i < step.count; i++) {
+    const dgl_node *node = dgl_node_at(g, step.at[i]);
+    dgl_nodes operands = operands_of(node, k);
+    for (size_t j = 0; j < operands.count; j++) {
+      dgl_node *arg = dgl_node_at(g, operands.at[j]);
+      bool seen = arg->mark == g->stamp;
+      arg->mark = g->stamp;
+      s.repeated |= seen || repeats_items(node->run, k, arg);
+      s.written |= arg->gradient != NULL;
+      if (!arg->gradient && !seen) s.floats += (size_t)arg->kind->type->total;
+    }
+  }
+  return s;
+}
+
+static dgl_status zero_floats(dgl_device *device, float *start, size_t floats) {
+  for (size_t done = 0; done < floats; done += INT32_MAX)
+    DGL_TRY(dgl_zero(device, 1, dgl_strided(start + done, 0), (int32_t)DGL_MIN(floats - done, INT32_MAX)));
+  return DGL_OK;
+}
+
+/* An operand that wants no gradient gets one all the same if others of the step do, which keeps the step whole. */
+static dgl_status allot_gradients(dgl_graph *g, dgl_nodes step, int k, size_t floats, bool zeroed) {
+  if (!floats) return DGL_OK;
+  const dgl_kind *first = dgl_node_at(g, dgl_node_at(g, step.at[0])->run_args[k])->kind;
+  float *start = dgl_arena_take(&dgl_store_of(g, first)->gradients, floats * sizeof *start, DGL_ALIGNMENT),
+        *next = start;
+  if (!start) return DGL_ENOMEM;
+  for (size_t i = 0; i < step.count; i++) {
+    dgl_nodes operands = operands_of(dgl_node_at(g, step.at[i]), k);
+    for (size_t j = 0; j < operands.count; j++) {
+      dgl_node *arg = dgl_node_at(g, operands.at[j]);
+      if (arg->gradient) continue;
+      if (!is_wanted(arg)) DGL_TRY(note_reached(g, operands.at[j]));
+      arg->gradient = next;
+      next += arg->kind->type->total;
+    }
+  }
+  return zeroed ? zero_floats(first->type->device, start, floats) : DGL_OK;
+}
+
+/* If the step would write an item twice, it writes to temporary memory, and `later` says where that must be added. */
+static dgl_status place_gradient(dgl_graph *g, dgl_nodes step, const dgl_call *c, int k, dgl_operand *dx,
+                                 dgl_span *later) {
+  const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
+  bool partial = dgl_bit(kind->partial, k);
+  survey s = survey_operands(g, step, k);
+  *dx = (dgl_operand){.size = c->x[k].size, .add = partial || s.written || s.repeated};
+  DGL_TRY(allot_gradients(g, step, k, s.floats, dx->add));
+  DGL_TRY(dgl_operand_items(g, step, c->run ? c->run[c->count] : c->count, k, DGL_OF_GRADIENT, &dx->at));
+  if (!s.repeated || dgl_bit(kind->form.op->scatters, k)) return DGL_OK;
+  size_t floats = (size_t)c->count * (size_t)dx->size;
+  *later = dx->at;
+  *dx = (dgl_operand){dgl_strided(dgl_temporary(c, floats), dx->size), dx->size, partial};
+  if (!dx->at.base) return DGL_ENOMEM;
+  return partial ? zero_floats(c->device, dx->at.base, floats) : DGL_OK;
+}
+
+/* An operand whose gradient is dy shares dy's memory if nothing else will add to it. */
+static dgl_status pass_gradient(dgl_graph *g, dgl_nodes step, const dgl_call *c, int k) {
+  dgl_id *ids = dgl_arena_array(c->scratch, dgl_id, step.count);
+  if (!ids) return DGL_ENOMEM;
+  dgl_nodes rest = {ids, 0};
+  int32_t items = 0;
+  for (size_t i = 0; i < step.count; i++) {
+    const dgl_node *node = dgl_node_at(g, step.at[i]);
+    dgl_node *arg = dgl_node_at(g, node->run_args[k]);
+    if (!is_wanted(arg)) continue;
+    if (arg->uses == 1 && !repeats_items(node->run, k, arg)) {
+      arg->gradient = node->gradient;
+    } else {
+      ids[rest.count++] = step.at[i];
+      items += node->run->items;
+    }
+  }
+  if (!rest.count) return DGL_OK;
+  survey s = survey_operands(g, rest, k);
+  dgl_operand dx = {.size = c->dy.size, .add = s.written || s.repeated};
+  dgl_span dy;
+  DGL_TRY(allot_gradients(g, rest, k, s.floats, dx.add));
+  DGL_TRY(dgl_operand_items(g, rest, items, k, DGL_OF_GRADIENT, &dx.at));
+  DGL_TRY(dgl_result_items(g, rest, items, DGL_OF_GRADIENT, &dy));
+  return s.repeated ? dgl_scatter(c, items, dx.at, dy, dx.size) : dgl_copy(c, items, dx, dy);
+}
+
+static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
+  const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
+  const dgl_op *op = kind->form.op;
+  int32_t inputs = kind->form.inputs;
+  if (!kind->reach || (kind->flags & DGL_ENTRIES)) return DGL_OK;
+  dgl_call c;
+  DGL_TRY(dgl_prepare_call(g, step, inputs, &c));
+  dgl_operand *dx = dgl_arena_zeroed(c.scratch, dgl_operand, inputs);
+  dgl_span *later = dgl_arena_zeroed(c.scratch, dgl_span, inputs);
+  if (!dx || !later) return DGL_ENOMEM;
+  c.dx = dx;
+  DGL_TRY(dgl_result_items(g, step, c.count, DGL_OF_GRADIENT, &c.dy.at));
+  if (!(kind->flags & DGL_WEIGHTED)) DGL_TRY(dgl_result_items(g, step, c.count, DGL_OF_VALUE, &c.y.at));
+  if (kind->form.saved) DGL_TRY(dgl_result_items(g, step, c.count, DGL_OF_SAVED, &c.saved));
+  dgl_arena_reset(c.temporary);
+
+  /* Those that the operation scatters to come first, so that no other operand sets what they add to. */
+  g->stamp = (g->stamp + 1) | 1U << 31;
+  uint32_t direct = kind->reach & ~op->passes & ~(uint32_t)(kind->flags & DGL_WEIGHTED ? 1 : 0);
+  bool any = false;
+  for (int scattered = op->scatters != 0; scattered >= 0; scattered--) {
+    for (int k = 0; k < inputs; k++) {
+      if (dgl_bit(op->scatters, k) != scattered || !dgl_bit(direct, k) || !any_wanted(g, step, k)) continue;
+      DGL_TRY(place_gradient(g, step, &c, k, &dx[k], &later[k]));
+      any = true;
+    }
+  }
+  if (any) DGL_TRY(kind->form.formula ? dgl_formula_backward(&c) : op->backward(&c));
+  for (int k = 0; k < inputs; k++) {
+    if (dgl_span_exists(&later[k])) DGL_TRY(dgl_scatter(&c, c.count, later[k], dx[k].at, dx[k].size));
+    if (dgl_bit(op->passes, k)) DGL_TRY(pass_gradient(g, step, &c, k));
+  }
+  return DGL_OK;
+}
+
+/* ---- Parameters ---- */
+
+static dgl_status add_weight_gradient(dgl_graph *g, dgl_nodes uses) {
+  const dgl_node *first = dgl_node_at(g, uses.at[0]);
+  dgl_parameter *p = dgl_leaf_of(g, dgl_node_at(g, first->run_args[0]))->parameter;
+  dgl_call c;
+  DGL_TRY(dgl_prepare_call(g, uses, DGL_MIN(first->run->inputs, 2), &c));
+  DGL_TRY(dgl_result_items(g, uses, c.count, DGL_OF_GRADIENT, &c.dy.at));
+  dgl_operand dx = {dgl_strided(p->gradient, 0), p->size, true};
+  c.dx = &dx;
+  DGL_TRY(first->run->flags & DGL_ENTRIES ? dgl_parameter_touch(p, c.index, c.first[c.count])
+                                          : dgl_parameter_touch_all(p, &dx.add));
+  return first->run->form.op->backward_weight(&c);
+}
+
+static dgl_status add_leaf_gradient(const dgl_graph *g, const dgl_node *leaf) {
+  dgl_parameter *p = dgl_leaf_of(g, leaf)->parameter;
+  dgl_sum_command sum = {.size = p->size, .x = dgl_strided(leaf->gradient, 0), .y = dgl_strided(p->gradient, 0)};
+  DGL_TRY(dgl_parameter_touch_all(p, &sum.add));
+  return p->device->sum(p->device, 1, &sum);
+}
+
+/* 2 * the leaf's place, plus 1 for a lookup's entries; or -1 if the node gives no weight a gradient. */
+static int64_t weight_use(const dgl_graph *g, dgl_id id) {
+  const dgl_node *node = dgl_node_at(g, id);
+  if (!(node->run->flags & DGL_WEIGHTED)) return -1;
+  const dgl_node *leaf = dgl_node_at(g, node->run_args[0]);
+  return is_wanted(leaf) ? 2 * (int64_t)leaf->args[0] + ((node->run->flags & DGL_ENTRIES) != 0) : -1;
+}
+
+static dgl_status reach_parameters(dgl_graph *g, const dgl_id *unit, size_t units) {
+  dgl_arena *scratch = &g->context->scratch;
+  size_t kinds_of_use = 2 * g->leaves.count;
+  uint32_t *first = dgl_arena_zeroed(scratch, uint32_t, kinds_of_use + 3);
+  dgl_id *sorted = dgl_arena_array(scratch, dgl_id, units);
+  int64_t *use = dgl_arena_array(scratch, int64_t, units);
+  if (!first || !sorted || !use) return DGL_ENOMEM;
+  for (size_t i = 0; i < units; i++)
+    if ((use[i] = weight_use(g, unit[i])) >= 0) first[use[i] + 2]++;
+  for (size_t u = 2; u <= kinds_of_use; u++) first[u] += first[u - 1];
+  for (size_t i = 0; i < units; i++)
+    if (use[i] >= 0) sorted[first[use[i] + 1]++] = unit[i];
+
+  for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++)
+    if (is_wanted(dgl_node_at(g, leaf->id))) DGL_TRY(dgl_parameter_reserve_gradient(leaf->parameter));
+  dgl_arena_mark mark = scratch->top;
+  for (size_t u = 0; u < kinds_of_use; u++) {
+    const dgl_node *leaf = dgl_node_at(g, g->leaves.at[u / 2].id);
+    if (first[u + 1] > first[u])
+      DGL_TRY(add_weight_gradient(g, (dgl_nodes){sorted + first[u], first[u + 1] - first[u]}));
+    if (u % 2 == 0 && is_wanted(leaf) && leaf->gradient) DGL_TRY(add_leaf_gradient(g, leaf));
+    dgl_arena_rewind(scratch, mark);
+  }
+  return DGL_OK;
+}
+
+/* ---- The pass ---- */
+
+static dgl_status propagate(dgl_graph *g, dgl_id loss, bool full, bool to_parameters) {
+  dgl_context *context = g->context;
+  for (int d = 0; d < context->device_count; d++) dgl_arena_reset(&g->store[d].gradients);
+  DGL_TRY(list_ancestors(g, loss, full, to_parameters));
+  dgl_schedule schedule;
+  DGL_TRY(dgl_make_schedule(g, g->options.autobatch, &schedule));
+
+  dgl_node *node = dgl_node_at(g, loss);
+  dgl_device *device = node->kind->type->device;
+  node->gradient = dgl_arena_array(&dgl_store_of(g, node->kind)->gradients, float, 1);
+  if (!node->gradient) return DGL_ENOMEM;
+  DGL_TRY(device->upload(device, node->gradient, &(float){1}, sizeof(float)));
+
+  dgl_arena_mark mark = context->scratch.top;
+  for (size_t s = schedule.steps; s-- > 0;) {
+    DGL_TRY(run_step(g, dgl_step_at(&schedule, s)));
+    dgl_arena_rewind(&context->scratch, mark);
+  }
+  bool learns = to_parameters && (node->flags & DGL_LEARNS);
+  return learns ? reach_parameters(g, schedule.node, g->units.count) : DGL_OK;
+}
+
+static dgl_status run_pass(dgl_graph *g, dgl_id loss, bool full, size_t nodes, bool to_parameters) {
+  dgl_context *context = g->context;
+  dgl_arena_mark mark = context->scratch.top;
+  dgl_forget_gradients(g);
+  dgl_begin_devices(context);
+  dgl_status status = dgl_end_devices(context, propagate(g, dgl_holder(g, loss), full, to_parameters));
+  dgl_arena_rewind(&context->scratch, mark);
+  g->units.count = 0;
+  if (status != DGL_OK) {
+    dgl_forget_gradients(g);
+    return status;
+  }
+  g->backward.loss = loss;
+  g->backward.nodes = nodes;
+  g->backward.full = full;
+  g->backward.exact = g->plain > loss;
+  return DGL_OK;
+}
+
+dgl_status dgl_graph_backward(dgl_graph *g, dgl_id loss, bool full) {
+  dgl_env *env = &g->context->env;
+  const dgl_type *type = dgl_node_at(g, loss)->kind->type;
+  if (g->options.inference) return dgl_fail(env, DGL_ESTATE, "an inference graph has no gradients");
+  if (type->total != 1)
+    return dgl_fail(env, DGL_EARG, "expected one number with a batch of 1, got %s%s", dgl_shape_text(&type->shape).s,
+                    type->size == 1 ? "; add them up with dgl.sum_batches" : "");
+  DGL_TRY(dgl_settle(g->context));
+  DGL_TRY(dgl_compute(g, loss));
+  return run_pass(g, loss, full, g->nodes.count, true);
+}
+
+dgl_status dgl_complete_gradients(dgl_graph *g) {
+  DGL_TRY(dgl_unfold(g));
+  if (!g->backward.loss || g->backward.exact) return DGL_OK;
+  return run_pass(g, g->backward.loss, g->backward.full, g->backward.nodes, false);
+}
+
+dgl_status dgl_graph_gradient(dgl_graph *g, dgl_id id, float *to) {
+  dgl_env *env = &g->context->env;
+  const dgl_node *node = dgl_node_at(g, id);
+  if (id >= g->backward.nodes)
+    return dgl_fail(env, DGL_ESTATE, "no backward pass has run since the expression was made");
+  if (!g->backward.full && !(node->flags & DGL_LEARNS) && id != g->backward.loss)
+    return dgl_fail(env, DGL_ESTATE,
+                    "no parameter's gradient passes through the expression; use backward { full = true }");
+  if (node->twin || (node->flags & (DGL_FOLDED | DGL_HAS_TWINS))) DGL_TRY(dgl_complete_gradients(g));
+  size_t bytes = (size_t)node->kind->type->total * sizeof *to;
+  dgl_device *device = node->kind->type->device;
+  if (is_wanted(node) && node->gradient) return device->download(device, to, node->gradient, bytes);
+  memset(to, 0, bytes);
+  return DGL_OK;
+}

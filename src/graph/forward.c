@@ -1,0 +1,194 @@
+/* The forward pass. Reading a value computes all new nodes, not only its ancestors: whatever the script reads next is
+ * then ready, and has been batched with the rest. */
+#include "graph/plan.h"
+#include "ops/formula.h"
+
+#include <stdlib.h>
+
+static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
+  const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
+  size_t floats = 0;
+  for (size_t i = 0; i < step.count; i++) floats += dgl_node_at(g, step.at[i])->run->floats;
+  float *value = dgl_arena_take(&dgl_store_of(g, kind)->values, floats * sizeof *value, DGL_ALIGNMENT), *next = value;
+  if (!value) return DGL_ENOMEM;
+  for (size_t i = 0; i < step.count; i++) {
+    dgl_node *node = dgl_node_at(g, step.at[i]);
+    node->value = next;
+    next += node->run->floats;
+  }
+  dgl_call call;
+  DGL_TRY(dgl_prepare_call(g, step, kind->form.inputs, &call));
+  if (call.y.size && !kind->form.saved)
+    call.y.at = dgl_strided(value, call.y.size);
+  else
+    DGL_TRY(dgl_result_items(g, step, call.count, DGL_OF_VALUE, &call.y.at));
+  if (kind->form.saved) DGL_TRY(dgl_result_items(g, step, call.count, DGL_OF_SAVED, &call.saved));
+  dgl_arena_reset(call.temporary);
+  return kind->form.formula ? dgl_formula_forward(&call) : kind->form.op->forward(&call);
+}
+
+static dgl_status run_units(dgl_graph *g) {
+  dgl_context *context = g->context;
+  dgl_schedule schedule;
+  DGL_TRY(dgl_make_schedule(g, g->options.autobatch, &schedule));
+  dgl_arena_mark mark = context->scratch.top;
+  dgl_status status = DGL_OK;
+  dgl_begin_devices(context);
+  for (size_t s = 0; s < schedule.steps && status == DGL_OK; s++) {
+    status = run_step(g, dgl_step_at(&schedule, s));
+    dgl_arena_rewind(&context->scratch, mark);
+  }
+  return dgl_end_devices(context, status);
+}
+
+/* ---- Listing the units of a plan. One that is listed has a placeholder for a value until its step gives it one. ----
+ */
+
+static float *placeholder(dgl_graph *g) { return (float *)g; }
+
+static inline dgl_status list_unit(dgl_graph *g, dgl_id id) {
+  DGL_TRY(dgl_reserve(&g->context->env, &g->units, g->units.count + 1));
+  g->units.at[g->units.count++] = id;
+  dgl_node_at(g, id)->value = placeholder(g);
+  return DGL_OK;
+}
+
+/* Replaces each operand that has a twin by the twin. */
+static dgl_status use_twins(dgl_graph *g, dgl_node *node) {
+  dgl_id *args = dgl_arena_array(&g->plans, dgl_id, node->run->inputs);
+  if (!args) return DGL_ENOMEM;
+  for (int k = 0; k < node->run->inputs; k++) args[k] = dgl_holder(g, node->run_args[k]);
+  node->run_args = args;
+  return DGL_OK;
+}
+
+static int compare_ids(const void *a, const void *b) { return (int)(*(const dgl_id *)a - *(const dgl_id *)b); }
+
+/* Lists an older node that has no value, and those of its ancestors that have none, to run as they were recorded. */
+static dgl_status revive(dgl_graph *g, dgl_id id) {
+  size_t start = g->units.count;
+  DGL_TRY(list_unit(g, id));
+  for (size_t i = start; i < g->units.count; i++) {
+    dgl_node *node = dgl_node_at(g, g->units.at[i]);
+    if (node->flags & DGL_TRACED)
+      return dgl_fail(&g->context->env, DGL_ESTATE,
+                      "an expression made inside a block was used outside it; return it instead");
+    if (node->flags & DGL_OUTDATED)
+      return dgl_fail(&g->context->env, DGL_ESTATE,
+                      "the expression was recorded before its parameters changed, and had not been computed; build it "
+                      "again, or call g:forward or g:invalidate");
+    DGL_TRY(use_twins(g, node));
+    for (int k = 0; k < node->run->inputs; k++) {
+      dgl_node *arg = dgl_node_at(g, node->run_args[k]);
+      arg->uses++;
+      if (!arg->value) DGL_TRY(list_unit(g, node->run_args[k]));
+    }
+  }
+  qsort(g->units.at + start, g->units.count - start, sizeof id, compare_ids);
+  return DGL_OK;
+}
+
+static dgl_status list_new(dgl_graph *g, dgl_id first, dgl_id end) {
+  dgl_merger merger = {0};
+  if (g->options.autobatch) {
+    DGL_TRY(dgl_fuse(g, first, end, 0));
+    DGL_TRY(dgl_merger_start(g, first, end, &merger));
+  }
+  for (dgl_id id = first; id < end; id++) {
+    dgl_node *node = dgl_node_at(g, id);
+    if ((node->flags & (DGL_SOURCE | DGL_FOLDED | DGL_TRACED)) || node->twin) continue;
+    for (int k = 0; k < node->run->inputs; k++) {
+      if (dgl_node_at(g, node->run_args[k])->value) continue;
+      if (dgl_node_at(g, node->run_args[k])->twin)
+        DGL_TRY(use_twins(g, node));
+      else
+        DGL_TRY(revive(g, node->run_args[k]));
+    }
+    if (merger.size) DGL_TRY(dgl_merge(g, &merger, id));
+    if (!node->twin) DGL_TRY(list_unit(g, id));
+  }
+  return DGL_OK;
+}
+
+void dgl_forget_plan(dgl_node *node) {
+  if (node->flags & (DGL_SOURCE | DGL_TRACED)) return;
+  node->run = node->kind;
+  node->run_args = node->args;
+  node->value = NULL;
+  node->mark = node->twin = 0;
+  node->flags &= ~(uint32_t)(DGL_FOLDED | DGL_HAS_TWINS | DGL_REPEATS);
+}
+
+/* Runs the units if listing them went well. After a failure they are left without values, as they were. */
+static dgl_status finish_plan(dgl_graph *g, dgl_status status, dgl_arena_mark scratch) {
+  if (status == DGL_OK) status = run_units(g);
+  dgl_id oldest = UINT32_MAX;
+  for (size_t i = 0; i < g->units.count && (status != DGL_OK || g->checkpoints.count); i++) {
+    dgl_node *node = dgl_node_at(g, g->units.at[i]);
+    oldest = DGL_MIN(oldest, g->units.at[i]);
+    if (status == DGL_OK) continue;
+    node->value = NULL;
+    node->run = node->kind;
+    node->run_args = node->args;
+  }
+  dgl_graph_keep_memory(g, oldest);
+  g->units.count = 0;
+  dgl_arena_rewind(&g->context->scratch, scratch);
+  return status;
+}
+
+/* A failure may be the fault of a node that nobody needs, so it is not reported here. The nodes are left to be revived
+ * one read at a time, and a read that does need the faulty one fails then. */
+static void compute_new(dgl_graph *g, dgl_id end) {
+  dgl_id first = g->planned;
+  dgl_arena_mark scratch = g->context->scratch.top;
+  if (finish_plan(g, list_new(g, first, end), scratch) != DGL_OK)
+    for (dgl_id id = first; id < end; id++) dgl_forget_plan(dgl_node_at(g, id));
+  if (!g->options.autobatch && g->plain == first) g->plain = end;
+  g->planned = end;
+}
+
+dgl_status dgl_compute(dgl_graph *g, dgl_id id) {
+  dgl_context *context = g->context;
+  if (g->trace) return dgl_fail(&context->env, DGL_ESTATE, "a value cannot be read inside a block");
+  if (id <= g->asked && dgl_node_at(g, dgl_holder(g, id))->value) return DGL_OK;
+  if (context->postponed.count) DGL_TRY(dgl_settle(context));
+  if (id >= g->planned) {
+    dgl_node_at(g, id)->flags |= DGL_KEPT;
+    /* Nodes from before the last checkpoint go first, so that reverting can free the memory of the rest. */
+    dgl_id kept = g->checkpoints.count ? (dgl_id)g->checkpoints.at[g->checkpoints.count - 1].nodes : 0;
+    if (kept > g->planned) compute_new(g, kept);
+    if (id >= g->planned) compute_new(g, (dgl_id)g->nodes.count);
+  }
+  dgl_id holder = dgl_holder(g, id);
+  dgl_arena_mark scratch = context->scratch.top;
+  if (!dgl_node_at(g, holder)->value) DGL_TRY(finish_plan(g, revive(g, holder), scratch));
+  g->asked = DGL_MAX(g->asked, id);
+  return DGL_OK;
+}
+
+dgl_status dgl_unfold(dgl_graph *g) {
+  dgl_id first = g->plain, end = g->planned;
+  dgl_arena_mark scratch = g->context->scratch.top;
+  dgl_status status = DGL_OK;
+  for (dgl_id id = first; id < end && status == DGL_OK; id++) {
+    const dgl_node *node = dgl_node_at(g, id);
+    if (!node->value && (node->flags & (DGL_FOLDED | DGL_TRACED | DGL_OUTDATED)) == DGL_FOLDED) status = revive(g, id);
+  }
+  DGL_TRY(finish_plan(g, status, scratch));
+  for (dgl_id id = first; id < end; id++) {
+    dgl_node *node = dgl_node_at(g, id);
+    float *value = dgl_node_at(g, dgl_holder(g, id))->value;
+    dgl_forget_plan(node);
+    node->value = value;
+  }
+  g->plain = end;
+  return DGL_OK;
+}
+
+dgl_status dgl_graph_value(dgl_graph *g, dgl_id id, float *to) {
+  DGL_TRY(dgl_compute(g, id));
+  const dgl_node *node = dgl_node_at(g, dgl_holder(g, id));
+  dgl_device *device = node->kind->type->device;
+  return device->download(device, to, node->value, (size_t)node->kind->type->total * sizeof *to);
+}

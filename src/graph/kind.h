@@ -1,0 +1,72 @@
+/* Types, kinds and signatures: all that equal nodes have in common, worked out once and kept from graph to graph.
+ * Recording a node is then one hash lookup, with no shape rule and no signature to compute. */
+#ifndef DGL_GRAPH_KIND_H
+#define DGL_GRAPH_KIND_H
+
+#include "base/intern.h"
+#include "graph/context.h"
+#include "ops/op.h"
+
+/* A shape on a device. A parameter's type is its own, which keeps products with different weights apart. */
+typedef struct dgl_type {
+  dgl_shape shape;
+  int32_t size, total; /* floats in one batch element, and in all */
+  dgl_device *device;
+  uint64_t parameter;           /* an id, or 0 */
+  const struct dgl_type *plain; /* the same without the parameter */
+} dgl_type;
+
+/* Nodes of one signature can run as one step. It holds the row, the device, every attribute, and the operands' sizes
+ * or shapes, and is compared in full. */
+typedef struct {
+  const struct dgl_kind *kind; /* the first that had it */
+  uint32_t slot;               /* the scheduler's */
+} dgl_signature;
+
+/* An operation, its attributes and its operands' types. */
+typedef struct dgl_kind {
+  const dgl_type *type;
+  dgl_signature *signature;
+  uint32_t flags;   /* the row's, less DGL_WEIGHTED unless the operand is a weight */
+  uint32_t reach;   /* bits for the operands that get a gradient */
+  int32_t inputs;   /* of a node; the form sees a list as one */
+  int32_t items;    /* of a node: its columns times its batch */
+  int32_t columns;  /* at least 1 */
+  int32_t size;     /* floats in an item of the result */
+  size_t floats;    /* that a node takes: its value, then what it saves */
+  uint32_t partial; /* bits for the operands whose gradient a step writes only in part */
+  bool indexed;
+  const int32_t *x_size; /* floats in an item of each operand */
+  dgl_form form;
+} dgl_kind;
+
+typedef struct dgl_kinds {
+  dgl_intern_table table;
+  const dgl_op *add, *matmul, *lookup, *identity, *constant;
+} dgl_kinds;
+
+enum { DGL_KEY_TYPE, DGL_KEY_SOURCE, DGL_KEY_SIGNATURE, DGL_KEY_FUSED }; /* a kind's key starts with its row */
+
+dgl_status dgl_kinds_open(dgl_context *context);
+void dgl_kinds_close(dgl_context *context);
+
+/* Forgets all kinds if they have piled up, as they do when an attribute changes at every step. No node may exist. */
+void dgl_kinds_prune(dgl_context *context);
+
+/* The kind of a node that has a value from the start: an input, or with an id, a parameter. */
+dgl_status dgl_source_kind(dgl_context *context, const dgl_op *op, const dgl_shape *shape, dgl_device *device,
+                           uint64_t parameter, const dgl_kind **kind);
+
+/* Makes the kind for a key that was not found. `x` has a type for each operand, or for a list, one. */
+dgl_status dgl_kind_new(dgl_context *context, dgl_key key, const dgl_request *r, const dgl_type *const *x,
+                        const dgl_kind **kind);
+
+/* The same for a fused group: `form` has its operands, result and formula. Groups of different `family` never batch. */
+dgl_status dgl_fused_kind_new(dgl_context *context, dgl_key key, const dgl_form *form, dgl_device *device,
+                              uint64_t family, const dgl_kind **kind);
+
+static inline dgl_status dgl_mixed_devices(const dgl_device *a, const dgl_device *b) {
+  return dgl_fail(a->env, DGL_EARG, "the operands are on %s and %s; move one with dgl.to_device", a->name, b->name);
+}
+
+#endif

@@ -1,0 +1,178 @@
+/* The inside of a graph. The binding reads it only to turn serials into nodes and shapes. */
+#ifndef DGL_GRAPH_NODE_H
+#define DGL_GRAPH_NODE_H
+
+#include "graph/graph.h"
+#include "graph/kind.h"
+
+enum {
+  DGL_SOURCE = 1 << 0,    /* an input or a parameter: it has its value from the start */
+  DGL_LEARNS = 1 << 1,    /* a gradient passes from it to some parameter */
+  DGL_HIDDEN = 1 << 2,    /* the script did not make it */
+  DGL_KEPT = 1 << 3,      /* its value is wanted, so it is never folded into its user */
+  DGL_FOLDED = 1 << 4,    /* its user computes it on the way, so it has no value until revived, nor all its gradient */
+  DGL_HAS_TWINS = 1 << 5, /* it stands in for later nodes, and so gets their gradients too */
+  DGL_OUTDATED = 1 << 6,  /* a parameter that it depends on has changed since it was recorded */
+  DGL_TRACED = 1 << 7,    /* a part of a block's template, never computed itself */
+  DGL_REPLAYED = 1 << 8,  /* copied from a template, and so fused already */
+  DGL_WANTED = 1 << 9,    /* backward's: it gets a gradient */
+  DGL_REPEATS = 1 << 10,  /* merge's: another node may be equal to it */
+};
+
+/* A node is recorded as `kind` of `args`, and planning may make it `run` of `run_args`: the same value, with other
+ * nodes folded in. Its indices or its random key follow `args`. */
+typedef struct {
+  const dgl_kind *kind, *run;
+  const dgl_id *args, *run_args;
+  float *value, *gradient;
+  uint32_t uses; /* at least as many as there are */
+  uint32_t mark; /* for the pass under way; 0 in a node that has not been planned */
+  dgl_id twin;   /* an equal, earlier node that stands in for it */
+  uint32_t flags;
+} dgl_node;
+
+typedef DGL_ARRAY(dgl_id) dgl_ids;
+
+/* A node that stands for a parameter. Its `args` hold its place in the graph's list of these. */
+typedef struct {
+  dgl_parameter *parameter;
+  dgl_id id;
+  bool constant, whole;
+} dgl_leaf;
+
+/* The nodes from `first` up to the next segment's have the serials from `serial` on. */
+typedef struct {
+  uint64_t serial;
+  dgl_id first;
+} dgl_segment;
+
+/* A graph's memory on one device. */
+typedef struct {
+  dgl_arena inputs, values, gradients, temporary;
+} dgl_store;
+
+/* What reverting rewinds to. Planning moves `plans` and `values` on whenever it gives memory to an older node. */
+typedef struct {
+  size_t nodes;
+  dgl_arena_mark records, plans, inputs[DGL_MAX_DEVICES], values[DGL_MAX_DEVICES];
+} dgl_checkpoint;
+
+struct dgl_graph {
+  dgl_context *context;
+  dgl_graph *outer; /* the one that it suspends */
+  uint64_t serial;
+  uint64_t level; /* the serial of the graph that suspended `outer` */
+  dgl_graph_options options;
+
+  DGL_ARRAY(dgl_node) nodes; /* the first is a dummy, so that 0 is no node */
+  DGL_ARRAY(dgl_segment) segments;
+  DGL_ARRAY(dgl_leaf) leaves;
+  DGL_ARRAY(dgl_checkpoint) checkpoints;
+  dgl_arena records, plans; /* host memory for `args` and `run_args` */
+  dgl_store store[DGL_MAX_DEVICES];
+
+  dgl_id planned; /* the nodes from here on are new. An earlier one without a value is computed when it is needed */
+  dgl_id plain;   /* no node before this is folded, fused or merged */
+  dgl_id asked;   /* the last node that the script has asked for */
+  dgl_ids units;  /* the nodes of the plan under way */
+  uint32_t stamp;
+
+  struct {
+    dgl_id loss; /* 0 if there has been none */
+    size_t nodes;
+    bool full, exact; /* exact: every node has its own gradient */
+    dgl_ids reached;
+  } backward;
+
+  dgl_intern_table templates;
+  struct dgl_trace *trace; /* the innermost block being traced */
+};
+
+static inline dgl_node *dgl_node_at(const dgl_graph *g, dgl_id id) { return &g->nodes.at[id]; }
+
+/* The node that holds this one's value. */
+static inline dgl_id dgl_holder(const dgl_graph *g, dgl_id id) {
+  return g->nodes.at[id].twin ? g->nodes.at[id].twin : id;
+}
+
+static inline dgl_leaf *dgl_leaf_of(const dgl_graph *g, const dgl_node *node) { return &g->leaves.at[node->args[0]]; }
+static inline bool dgl_is_leaf(const dgl_node *node) { return node->kind->type->parameter != 0; }
+static inline dgl_store *dgl_store_of(dgl_graph *g, const dgl_kind *kind) {
+  return &g->store[kind->type->device->index];
+}
+
+/* After the operands come the number of index lists, where each starts, and the indices. */
+static inline dgl_indices dgl_node_indices(const dgl_node *node) {
+  const int32_t *words = (const int32_t *)node->args + node->kind->inputs;
+  return (dgl_indices){words[0], words + 1, words + 2 + words[0]};
+}
+
+static inline size_t dgl_index_words(const dgl_indices *indices) {
+  return indices->lists ? 2 + (size_t)indices->lists + (size_t)indices->first[indices->lists] : 0;
+}
+
+static inline uint64_t dgl_node_key(const dgl_node *node) {
+  uint64_t key;
+  memcpy(&key, node->args + node->kind->inputs, sizeof key);
+  return key;
+}
+
+/* ---- serials (graph.c) ---- */
+
+uint64_t dgl_serial_of_older(const dgl_graph *g, dgl_id id);
+dgl_id dgl_older_with_serial(const dgl_graph *g, uint64_t serial);
+
+static inline uint64_t dgl_serial_of(const dgl_graph *g, dgl_id id) {
+  const dgl_segment *last = &g->segments.at[g->segments.count - 1];
+  return id >= last->first ? last->serial + (id - last->first) : dgl_serial_of_older(g, id);
+}
+
+/* 0 if the graph has no such node. */
+static inline dgl_id dgl_node_with_serial(const dgl_graph *g, uint64_t serial) {
+  const dgl_segment *last = &g->segments.at[g->segments.count - 1];
+  uint64_t past = serial - last->serial;
+  return past < g->nodes.count - last->first ? last->first + (dgl_id)past : dgl_older_with_serial(g, serial);
+}
+
+/* ---- shared by the files of src/graph ---- */
+
+/* graph.c */
+void dgl_graph_free(dgl_graph *g);
+void dgl_graph_use_device(dgl_graph *g, dgl_device *device);
+void dgl_graph_truncate(dgl_graph *g, size_t nodes);
+void dgl_graph_keep_memory(dgl_graph *g, dgl_id oldest); /* the memory in use now belongs to nodes from `oldest` on */
+
+/* record.c. `args` lives in g->records. */
+dgl_status dgl_append(dgl_graph *g, const dgl_kind *kind, const dgl_id *args, uint32_t flags, dgl_id *made);
+dgl_status dgl_append_copy(dgl_graph *g, const dgl_kind *kind, const dgl_id *x, const dgl_indices *indices,
+                           uint32_t flags, dgl_id *made);
+dgl_status dgl_find_kind(dgl_graph *g, const dgl_request *r, const dgl_kind **kind);
+dgl_status dgl_check_indices(const dgl_kind *kind, const dgl_indices *indices);
+uint32_t dgl_inherited_flags(const dgl_graph *g, const dgl_kind *kind, const dgl_id *args);
+
+/* forward.c. dgl_unfold gives every computed node its own value and has it run as it was recorded. */
+dgl_status dgl_compute(dgl_graph *g, dgl_id id);
+dgl_status dgl_unfold(dgl_graph *g);
+void dgl_forget_plan(dgl_node *node);
+
+/* backward.c. dgl_complete_gradients gives every node its own gradient from the last backward pass. */
+dgl_status dgl_complete_gradients(dgl_graph *g);
+void dgl_forget_gradients(dgl_graph *g);
+
+/* change.c. The first is called before the parameters marked `changing` change. */
+dgl_status dgl_outdate_graphs(dgl_context *context);
+void dgl_refresh_learning(dgl_context *context);
+
+/* update.c */
+void dgl_drop_steps(dgl_context *context);
+
+/* parameter.c */
+void dgl_parameter_changed(dgl_parameter *p);
+dgl_status dgl_parameter_fold(dgl_parameter *p); /* makes its scale 1 */
+dgl_status dgl_parameter_reserve_gradient(dgl_parameter *p);
+dgl_status dgl_parameter_entries(const dgl_parameter *p, float *base, const int32_t *entry, size_t count,
+                                 dgl_span *items);
+dgl_status dgl_parameter_touch(dgl_parameter *p, const int32_t *entries, int32_t count);
+dgl_status dgl_parameter_touch_all(dgl_parameter *p, bool *add);
+
+#endif

@@ -1,0 +1,172 @@
+/* From the nodes of a step to the items that its operation sees. */
+#include "graph/plan.h"
+
+/* Items that turn out to be evenly spaced need no table, and the device may then treat them as one run. */
+static dgl_span span_of(float *const *table, int32_t count) {
+  intptr_t bytes = count > 1 ? (intptr_t)table[1] - (intptr_t)table[0] : 0, step = bytes / (intptr_t)sizeof(float);
+  int32_t even = 1;
+  while (even < count && (intptr_t)table[even] - (intptr_t)table[even - 1] == bytes) even++;
+  return even == count && step >= 0 && step <= INT32_MAX ? dgl_strided(table[0], (int32_t)step) : dgl_listed(table);
+}
+
+static float *part_of(const dgl_node *node, dgl_part part) {
+  return part == DGL_OF_GRADIENT ? node->gradient
+         : part == DGL_OF_VALUE  ? node->value
+                                 : node->value + node->run->type->total;
+}
+
+dgl_status dgl_result_items(dgl_graph *g, dgl_nodes step, int32_t count, dgl_part part, dgl_span *items) {
+  float **table = step.count > 1 ? dgl_arena_array(&g->context->scratch, float *, count) : NULL, **next = table;
+  if (step.count > 1 && !table) return DGL_ENOMEM;
+  for (size_t i = 0; i < step.count; i++) {
+    const dgl_node *node = dgl_node_at(g, step.at[i]);
+    *items = dgl_strided(part_of(node, part), part == DGL_OF_SAVED ? node->run->form.saved : node->run->size);
+    for (int32_t j = 0; table && j < node->run->items; j++) *next++ = dgl_item(items, j);
+  }
+  if (table) *items = span_of(table, count);
+  return DGL_OK;
+}
+
+/* Lists an operand's items for one node, each `gap` places after the last. */
+static void list_operand(const dgl_kind *kind, int k, const dgl_node *arg, dgl_part part, float **table, size_t gap) {
+  const dgl_type *type = arg->kind->type;
+  ptrdiff_t batch_step = type->shape.batch > 1 ? type->size : 0,
+            column_step = dgl_bit(kind->form.shared, k) ? 0 : kind->x_size[k];
+  float *start = part_of(arg, part);
+  for (int32_t item = 0; item < kind->items; start += batch_step)
+    for (int32_t column = 0; column < kind->columns; column++)
+      table[(size_t)item++ * gap] = start + column * column_step;
+}
+
+static dgl_status list_items(dgl_graph *g, dgl_nodes step, int32_t count, dgl_part part, dgl_span *items) {
+  float **table = dgl_arena_array(&g->context->scratch, float *, count), **next = table;
+  if (!table) return DGL_ENOMEM;
+  for (size_t i = 0; i < step.count; i++) {
+    const dgl_node *node = dgl_node_at(g, step.at[i]);
+    size_t terms = (size_t)node->run->inputs;
+    for (size_t k = 0; k < terms; k++)
+      list_operand(node->run, 0, dgl_node_at(g, node->run_args[k]), part, next + k, terms);
+    next += terms * (size_t)node->run->items;
+  }
+  *items = span_of(table, count);
+  return DGL_OK;
+}
+
+dgl_status dgl_operand_items(dgl_graph *g, dgl_nodes step, int32_t count, int k, dgl_part part, dgl_span *items) {
+  const dgl_node *node = dgl_node_at(g, step.at[0]), *arg = dgl_node_at(g, node->run_args[k]);
+  const dgl_kind *kind = node->run;
+  if (kind->flags & DGL_LIST) return list_items(g, step, count, part, items);
+  if (count == 1 || (k == 0 && (kind->flags & DGL_WEIGHTED))) {
+    *items = dgl_strided(part_of(arg, part), 0);
+    return DGL_OK;
+  }
+  if (step.count == 1 && (int64_t)kind->x_size[k] * count == arg->kind->type->total) {
+    *items = dgl_strided(part_of(arg, part), kind->x_size[k]);
+    return DGL_OK;
+  }
+  float **table = dgl_arena_array(&g->context->scratch, float *, count), **next = table;
+  if (!table) return DGL_ENOMEM;
+  for (size_t i = 0; i < step.count; i++) {
+    node = dgl_node_at(g, step.at[i]);
+    arg = dgl_node_at(g, node->run_args[k]);
+    if (step.count == (size_t)count) {
+      table[i] = part_of(arg, part);
+    } else {
+      list_operand(node->run, k, arg, part, next, 1);
+      next += node->run->items;
+    }
+  }
+  *items = span_of(table, count);
+  return DGL_OK;
+}
+
+static dgl_status too_large(const dgl_graph *g) {
+  return dgl_fail(&g->context->env, DGL_ENOMEM, "a batched step is past the limit of %d items", INT32_MAX);
+}
+
+static dgl_status list_indices(dgl_graph *g, dgl_nodes step, dgl_call *call) {
+  size_t total = 0;
+  for (size_t i = 0; i < step.count; i++) {
+    const dgl_node *node = dgl_node_at(g, step.at[i]);
+    dgl_indices own = dgl_node_indices(node);
+    total += (size_t)own.first[own.lists] * (size_t)(own.lists == 1 ? node->run->items : node->run->columns);
+  }
+  if (total > INT32_MAX) return too_large(g);
+  int32_t *first = dgl_arena_array(call->scratch, int32_t, (size_t)call->count + 1 + total);
+  if (!first) return DGL_ENOMEM;
+  int32_t *index = first + call->count + 1, listed = 0;
+  call->first = first;
+  call->index = index;
+  for (size_t i = 0; i < step.count; i++) {
+    const dgl_node *node = dgl_node_at(g, step.at[i]);
+    dgl_indices own = dgl_node_indices(node);
+    for (int32_t item = 0; item < node->run->items; item++) {
+      int32_t list = own.lists == 1 ? 0 : item / node->run->columns;
+      *first++ = listed;
+      for (int32_t j = own.first[list]; j < own.first[list + 1]; j++) index[listed++] = own.at[j];
+    }
+  }
+  *first = listed;
+  return DGL_OK;
+}
+
+/* What only some rows need for each item: its key, its form, its run of terms. */
+static dgl_status list_particulars(dgl_graph *g, dgl_nodes step, uint32_t flags, dgl_call *call) {
+  uint64_t *key = dgl_arena_array(call->scratch, uint64_t, flags & DGL_RANDOM ? call->count : 0);
+  const dgl_form **forms = dgl_arena_array(call->scratch, const dgl_form *, flags &DGL_RAGGED ? call->count : 0);
+  int32_t *run = dgl_arena_zeroed(call->scratch, int32_t, flags & DGL_LIST ? (size_t)call->count + 1 : 0);
+  if (!key || !forms || !run) return DGL_ENOMEM;
+  call->key = key;
+  call->forms = forms;
+  call->run = flags & DGL_LIST ? run : NULL;
+  for (size_t i = 0, item = 0; i < step.count; i++) {
+    const dgl_node *node = dgl_node_at(g, step.at[i]);
+    for (int32_t j = 0; j < node->run->items; j++, item++) {
+      if (flags & DGL_RANDOM) key[item] = dgl_subkey(dgl_node_key(node), (uint64_t)j);
+      if (flags & DGL_RAGGED) forms[item] = &node->run->form;
+      if ((flags & DGL_LIST) && __builtin_add_overflow(run[item], node->run->inputs, &run[item + 1]))
+        return too_large(g);
+    }
+  }
+  return DGL_OK;
+}
+
+dgl_status dgl_prepare_call(dgl_graph *g, dgl_nodes step, int32_t inputs, dgl_call *call) {
+  const dgl_node *first = dgl_node_at(g, step.at[0]);
+  const dgl_kind *kind = first->run;
+  int64_t count = 0;
+  for (size_t i = 0; i < step.count; i++) count += dgl_node_at(g, step.at[i])->run->items;
+  if (count > INT32_MAX) return too_large(g);
+  dgl_operand *x = dgl_arena_array(&g->context->scratch, dgl_operand, inputs);
+  if (!x) return DGL_ENOMEM;
+  *call = (dgl_call){.device = kind->type->device,
+                     .scratch = &g->context->scratch,
+                     .temporary = &dgl_store_of(g, kind)->temporary,
+                     .form = &kind->signature->kind->form,
+                     .count = (int32_t)count,
+                     .x = x,
+                     .weight_scale = 1};
+  call->y.size = call->dy.size = kind->flags & (DGL_LIST | DGL_RAGGED) ? 0 : kind->size;
+  if (kind->indexed) DGL_TRY(list_indices(g, step, call));
+  if (kind->flags & (DGL_RANDOM | DGL_RAGGED | DGL_LIST)) DGL_TRY(list_particulars(g, step, kind->flags, call));
+  if (kind->flags & DGL_WEIGHTED) {
+    dgl_parameter *weight = dgl_leaf_of(g, dgl_node_at(g, first->run_args[0]))->parameter;
+    call->prepared = &weight->prepared;
+    call->weight_scale = (float)weight->scale;
+  }
+  for (int k = 0; k < inputs; k++) {
+    x[k].size = kind->flags & DGL_RAGGED ? 0 : kind->x_size[k];
+    x[k].add = false;
+    DGL_TRY(dgl_operand_items(g, step, call->run ? call->run[count] : call->count, k, DGL_OF_VALUE, &x[k].at));
+  }
+  return DGL_OK;
+}
+
+void dgl_begin_devices(dgl_context *context) {
+  for (int d = 0; d < context->device_count; d++) context->devices[d]->begin(context->devices[d]);
+}
+
+dgl_status dgl_end_devices(dgl_context *context, dgl_status status) {
+  for (int d = 0; d < context->device_count; d++) status = dgl_device_end(context->devices[d], status);
+  return status;
+}

@@ -1,0 +1,85 @@
+/* The rows of device/functions.def, and broadcasting. */
+#include "ops/elementwise.h"
+
+#include "ops/call.h"
+
+/* Shorter items cost more to list than to compute. */
+enum { SHORTEST_COLUMN = 8 };
+
+int32_t dgl_elementwise_columns(const dgl_shape *shape) {
+  return shape->dim[0] >= SHORTEST_COLUMN ? dgl_shape_span(shape, 1, shape->rank) : 1;
+}
+
+/* Widens y until x broadcasts to it. */
+static bool widen(dgl_shape *y, const dgl_shape *x) {
+  for (int d = 0; d < x->rank; d++) {
+    if (x->dim[d] != y->dim[d] && x->dim[d] != 1 && y->dim[d] != 1) return false;
+    dgl_shape_set(y, d, DGL_MAX(x->dim[d], y->dim[d]));
+  }
+  return true;
+}
+
+/* An operand that is one column of the result is read in place. Any other is first repeated in memory. */
+static bool is_one_column(const dgl_shape *x, const dgl_shape *y) {
+  return x->dim[0] == y->dim[0] && dgl_shape_true_rank(x) == 1 && dgl_elementwise_columns(y) > 1;
+}
+
+dgl_status dgl_elementwise_shape(dgl_form *f) {
+  for (int k = 1; k < f->inputs; k++) {
+    dgl_shape before = f->y;
+    if (!widen(&f->y, &f->x[k]))
+      return dgl_reject(f, "%s and %s do not broadcast", dgl_shape_text(&before).s, dgl_shape_text(&f->x[k]).s);
+  }
+  DGL_TRY(dgl_shape_check(f->env, &f->y));
+  f->columns = dgl_elementwise_columns(&f->y);
+  for (int k = 0; k < f->inputs; k++) {
+    if (is_one_column(&f->x[k], &f->y))
+      f->shared |= 1U << k;
+    else if (!dgl_shape_fits(&f->x[k], &f->y))
+      f->expand = true;
+  }
+  return dgl_use_function(f, f->op->function, f->attr[0], f->attr[1]);
+}
+
+dgl_id dgl_elementwise_expand(dgl_builder *b, const dgl_request *r) {
+  dgl_shape y = dgl_shape_of(b, r->x[0]);
+  for (int k = 1; k < r->inputs; k++) widen(&y, b->shape(b, r->x[k]));
+  y.batch = 1;
+  dgl_id x[3];
+  for (int k = 0; k < r->inputs; k++) {
+    const dgl_shape *shape = b->shape(b, r->x[k]);
+    x[k] =
+        dgl_shape_fits(shape, &y) || is_one_column(shape, &y) ? r->x[k] : dgl_make_shaped(b, "broadcast", y, r->x[k]);
+  }
+  dgl_request widened = *r;
+  widened.x = x;
+  return b->add(b, &widened);
+}
+
+static dgl_status broadcast_shape(dgl_form *f) {
+  f->y = dgl_shape_from_attrs(f->attr);
+  return DGL_OK;
+}
+
+static dgl_walk_command broadcast_walk(const dgl_form *f) { return dgl_plain_walk(&f->y, &f->x[0], &f->y, false); }
+
+#define FUNCTION_ROW(title, formula, arguments, text)                                                                  \
+  {.name = (title),                                                                                                    \
+   .args = (arguments),                                                                                                \
+   .help = (text),                                                                                                     \
+   .flags = DGL_ELEMENTWISE,                                                                                           \
+   .function = DGL_FN_##formula,                                                                                       \
+   .shape = dgl_elementwise_shape,                                                                                     \
+   .expand = dgl_elementwise_expand},
+
+/* clang-format off */
+const dgl_op dgl_elementwise_ops[] = {
+#define DGL_FUNCTION(name, arguments, value, slope_a, slope_b, slope_c, help) FUNCTION_ROW(#name, name, arguments, help)
+#include "device/functions.def"
+  FUNCTION_ROW("sigmoid", logistic, "x:expr", "Another name for `logistic`.")
+  FUNCTION_ROW("relu", rectify, "x:expr", "Another name for `rectify`.")
+  {.name = "broadcast", .args = "x:expr shape:shape",
+   .shape = broadcast_shape, .walk = broadcast_walk, .forward = dgl_walk_forward, .backward = dgl_walk_backward},
+  {0},
+};
+/* clang-format on */

@@ -1,0 +1,221 @@
+#include "ops/formula.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <string.h>
+
+/* The slopes as text. What each reads is taken from it, so a list of them cannot fall out of step with the maths. */
+static const char *const slopes[][3] = {
+#define DGL_FUNCTION(name, arguments, value, slope_a, slope_b, slope_c, help) {#slope_a, #slope_b, #slope_c},
+#include "device/functions.def"
+};
+
+struct dgl_slopes {
+  uint32_t wanted;
+  dgl_program program;
+  struct dgl_slopes *next;
+};
+
+static bool passes_gradient(const dgl_term *t, int k) { return strcmp(slopes[t->function][k], "DGL_NONE") != 0; }
+
+static bool in_name(char c) { return isalnum((unsigned char)c) || c == '_'; }
+
+static bool mentions(const char *text, char variable) {
+  for (const char *at = text; (at = strchr(at, variable)); at++)
+    if ((at == text || !in_name(at[-1])) && !in_name(at[1])) return true;
+  return false;
+}
+
+dgl_formula *dgl_formula_new(dgl_arena *memory, const dgl_term *term, int32_t terms) {
+  dgl_formula formula = {.terms = terms, .term = dgl_arena_copy(memory, dgl_term, term, terms), .memory = memory};
+  return formula.term ? dgl_arena_copy(memory, dgl_formula, &formula, 1) : NULL;
+}
+
+dgl_status dgl_use_function(dgl_form *f, dgl_function function, double k0, double k1) {
+  dgl_term term[4], result = {.function = (int32_t)function, .arity = f->inputs, .k = {(float)k0, (float)k1}};
+  assert(f->inputs < DGL_LENGTH(term));
+  for (int k = 0; k < f->inputs; k++) {
+    term[k] = (dgl_term){.function = DGL_TERM_LOAD, .arg = {k}};
+    result.arg[k] = k;
+  }
+  term[f->inputs] = result;
+  f->formula = dgl_formula_new(f->memory, term, f->inputs + 1);
+  return f->formula ? DGL_OK : DGL_ENOMEM;
+}
+
+dgl_status dgl_use_window(dgl_form *f, int32_t offset) {
+  f->formula = dgl_formula_new(f->memory, &(dgl_term){.function = DGL_TERM_LOAD, .offset = offset}, 1);
+  return f->formula ? DGL_OK : DGL_ENOMEM;
+}
+
+/* Bits for the terms that the result's gradient reaches. */
+static uint64_t reached_terms(const dgl_formula *formula) {
+  uint64_t reached = (uint64_t)1 << (formula->terms - 1);
+  for (int i = formula->terms - 1; i >= 0; i--)
+    for (int k = 0; k < formula->term[i].arity && (reached >> i & 1); k++)
+      if (passes_gradient(&formula->term[i], k)) reached |= (uint64_t)1 << formula->term[i].arg[k];
+  return reached;
+}
+
+uint32_t dgl_formula_reach(const dgl_formula *formula) {
+  uint64_t reached = reached_terms(formula);
+  uint32_t operands = 0;
+  for (int i = 0; i < formula->terms; i++)
+    if (formula->term[i].function == DGL_TERM_LOAD && (reached >> i & 1)) operands |= 1U << formula->term[i].arg[0];
+  return operands;
+}
+
+/* The loads of one operand never overlap, so their sizes add up. */
+bool dgl_formula_covers(const dgl_formula *formula, int operand, int32_t size, int32_t y_size) {
+  uint64_t reached = reached_terms(formula);
+  for (int i = 0; i < formula->terms; i++)
+    if (formula->term[i].function == DGL_TERM_LOAD && formula->term[i].arg[0] == operand && (reached >> i & 1))
+      size -= y_size;
+  return size == 0;
+}
+
+/* ---- Compiling. Each instruction first writes a register of its own, numbered from 1, and 0 is "not read". A map
+ * command's operands are x, then y, dy and dx. ---- */
+
+typedef struct {
+  const dgl_formula *formula;
+  int length;
+  dgl_instruction code[DGL_MAX_INSTRUCTIONS];
+  uint8_t value[DGL_FORMULA_TERMS];
+} compiler;
+
+static uint8_t emit(compiler *c, dgl_instruction instruction) {
+  assert(c->length < DGL_MAX_INSTRUCTIONS);
+  c->code[c->length++] = instruction;
+  return (uint8_t)c->length;
+}
+
+static uint8_t emit_load(compiler *c, int operand, int32_t offset) {
+  return emit(c, (dgl_instruction){.action = DGL_LOAD, .operand = (uint8_t)operand, .offset = offset});
+}
+
+static void emit_store(compiler *c, int operand, int32_t offset, uint8_t from) {
+  emit(c, (dgl_instruction){.action = DGL_STORE, .operand = (uint8_t)operand, .offset = offset, .a = from});
+}
+
+/* Values are made when first read, so a backward program recomputes only what its slopes need. */
+static uint8_t value_of(compiler *c, int i) { // NOLINT(misc-no-recursion): at most DGL_FORMULA_TERMS deep
+  if (c->value[i]) return c->value[i];
+  const dgl_term *t = &c->formula->term[i];
+  if (t->function == DGL_TERM_LOAD) return c->value[i] = emit_load(c, t->arg[0], t->offset);
+  dgl_instruction made = {.action = DGL_VALUE, .function = (uint8_t)t->function, .k0 = t->k[0], .k1 = t->k[1]};
+  uint8_t *in[] = {&made.a, &made.b, &made.c};
+  for (int k = 0; k < t->arity; k++) *in[k] = value_of(c, t->arg[k]);
+  return c->value[i] = emit(c, made);
+}
+
+static uint8_t emit_slope(compiler *c, int i, int k, uint8_t dy, int y_operand) {
+  const dgl_term *t = &c->formula->term[i];
+  const char *text = slopes[t->function][k];
+  if (strcmp(text, "dy") == 0) return dy;
+  dgl_instruction made = {
+      .action = (uint8_t)(DGL_SLOPE_A + k), .function = (uint8_t)t->function, .dy = dy, .k0 = t->k[0], .k1 = t->k[1]};
+  uint8_t *in[] = {&made.a, &made.b, &made.c};
+  for (int j = 0; j < t->arity; j++)
+    if (mentions(text, "abc"[j])) *in[j] = value_of(c, t->arg[j]);
+  if (mentions(text, 'y')) {
+    if (i == c->formula->terms - 1 && !c->value[i]) c->value[i] = emit_load(c, y_operand, 0);
+    made.y = value_of(c, i);
+  }
+  return emit(c, made);
+}
+
+/* Reuses each register after its last read, so that a tile's registers stay few enough for the L1 cache. */
+static dgl_status finish(compiler *c, dgl_program *program) {
+  int last_read[DGL_MAX_INSTRUCTIONS + 1] = {0}, registers = 1;
+  uint8_t place[DGL_MAX_INSTRUCTIONS + 1] = {0};
+  uint64_t busy = 0;
+  for (int i = 0; i < c->length; i++) {
+    const dgl_instruction *at = &c->code[i];
+    last_read[at->a] = last_read[at->b] = last_read[at->c] = last_read[at->y] = last_read[at->dy] = i;
+  }
+  for (int i = 0; i < c->length; i++) {
+    dgl_instruction *at = &c->code[i];
+    if (at->action != DGL_STORE) {
+      at->out = place[i + 1] = (uint8_t)__builtin_ctzll(~busy);
+      busy |= (uint64_t)1 << at->out;
+      registers = DGL_MAX(registers, at->out + 1);
+    }
+    uint8_t *in[] = {&at->a, &at->b, &at->c, &at->y, &at->dy};
+    for (int k = 0; k < DGL_LENGTH(in); k++) {
+      if (*in[k] && last_read[*in[k]] == i) busy &= ~((uint64_t)1 << place[*in[k]]);
+      *in[k] = place[*in[k]];
+    }
+  }
+  *program =
+      (dgl_program){c->length, registers, dgl_arena_copy(c->formula->memory, dgl_instruction, c->code, c->length)};
+  return program->code ? DGL_OK : DGL_ENOMEM;
+}
+
+static dgl_status compile_backward(const dgl_formula *formula, int inputs, uint32_t wanted, dgl_program *program) {
+  compiler c = {.formula = formula};
+  bool leads_to_wanted[DGL_FORMULA_TERMS] = {false};
+  for (int i = 0; i < formula->terms; i++) {
+    const dgl_term *t = &formula->term[i];
+    if (t->function == DGL_TERM_LOAD) leads_to_wanted[i] = wanted >> t->arg[0] & 1;
+    for (int k = 0; k < t->arity; k++) leads_to_wanted[i] |= passes_gradient(t, k) && leads_to_wanted[t->arg[k]];
+  }
+  assert(formula->terms > 0);
+  uint8_t gradient[DGL_FORMULA_TERMS] = {0};
+  gradient[formula->terms - 1] = emit_load(&c, inputs + 1, 0);
+  for (int i = formula->terms - 1; i >= 0; i--) {
+    const dgl_term *t = &formula->term[i];
+    if (!gradient[i]) continue;
+    if (t->function == DGL_TERM_LOAD) emit_store(&c, inputs + 2 + t->arg[0], t->offset, gradient[i]);
+    for (int k = 0; k < t->arity; k++) {
+      if (!passes_gradient(t, k) || !leads_to_wanted[t->arg[k]]) continue;
+      uint8_t part = emit_slope(&c, i, k, gradient[i], inputs), *sum = &gradient[t->arg[k]];
+      *sum =
+          *sum ? emit(&c, (dgl_instruction){.action = DGL_VALUE, .function = DGL_FN_add, .a = *sum, .b = part}) : part;
+    }
+  }
+  return finish(&c, program);
+}
+
+static dgl_status compile_forward(dgl_formula *formula, int inputs) {
+  compiler c = {.formula = formula};
+  emit_store(&c, inputs, 0, value_of(&c, formula->terms - 1));
+  return finish(&c, &formula->forward);
+}
+
+dgl_status dgl_formula_forward(const dgl_call *c) {
+  dgl_formula *formula = c->form->formula;
+  int inputs = c->form->inputs;
+  if (!formula->forward.code) DGL_TRY(compile_forward(formula, inputs));
+  dgl_span operand[DGL_MAX_OPERANDS];
+  for (int k = 0; k < inputs; k++) operand[k] = c->x[k].at;
+  operand[inputs] = c->y.at;
+  return c->device->map(c->device, c->count, &(dgl_map_command){c->y.size, inputs + 1, 0, formula->forward, operand});
+}
+
+dgl_status dgl_formula_backward(const dgl_call *c) {
+  dgl_formula *formula = c->form->formula;
+  int inputs = c->form->inputs;
+  dgl_span operand[DGL_MAX_OPERANDS];
+  uint32_t wanted = 0, add = 0;
+  for (int k = 0; k < inputs; k++) {
+    operand[k] = c->x[k].at;
+    operand[inputs + 2 + k] = c->dx[k].at;
+    wanted |= (uint32_t)dgl_span_exists(&c->dx[k].at) << k;
+    add |= (uint32_t)c->dx[k].add << (inputs + 2 + k);
+  }
+  operand[inputs] = c->y.at;
+  operand[inputs + 1] = c->dy.at;
+
+  struct dgl_slopes *found = formula->backward;
+  while (found && found->wanted != wanted) found = found->next;
+  if (!found) {
+    struct dgl_slopes made = {.wanted = wanted, .next = formula->backward};
+    DGL_TRY(compile_backward(formula, inputs, wanted, &made.program));
+    found = dgl_arena_copy(formula->memory, struct dgl_slopes, &made, 1);
+    if (!found) return DGL_ENOMEM;
+    formula->backward = found;
+  }
+  return c->device->map(c->device, c->count,
+                        &(dgl_map_command){c->y.size, 2 * inputs + 2, add, found->program, operand});
+}
