@@ -60,9 +60,17 @@ DGL_SHARED void dgl_row_put(const dgl_row *r, int o, int32_t i, float value) {
 /* Maps the bits of floats to integers in the same order, and back. */
 DGL_SHARED int32_t dgl_ordered(uint32_t bits) { return (int32_t)(bits ^ ((uint32_t)((int32_t)bits >> 31) >> 1)); }
 
-/* The largest of n elements, which may or may not be a NaN among them. It compares integers, because not every
- * compiler vectorises a maximum of floats. */
+/* Below this length a reduction costs more to set up than to do, and it is quicker for each member to do all of it. */
+enum { DGL_SHORT_ROW = 8 };
+
+/* The largest of n elements. If one is NaN, the result may or may not be. Long rows are compared as integers, because
+ * not every compiler vectorises a maximum of floats. */
 DGL_SHARED float dgl_row_largest(const float *x, int32_t n) {
+  if (n < DGL_SHORT_ROW) {
+    float largest = x[0];
+    for (int32_t i = 1; i < n; i++) largest = dgl_at_least(largest, x[i]);
+    return largest;
+  }
   int32_t most = INT32_MIN;
   DGL_EACH_MAX(i, n, most) {
     int32_t rank = dgl_ordered(dgl_float_bits(x[i]));

@@ -23,7 +23,7 @@ INLINE void step_vector(rule *step, int states, const dgl_update_command *c, flo
 /* The last n elements are padded to a vector. */
 INLINE void step_tail(rule *step, int states, const dgl_update_command *c, float *const *p, ptrdiff_t at,
                       const float *gradient, int n) {
-  float padded[CHANGED + 1][LANES];
+  float padded[CHANGED + 1][LANES] = {{0}};
   UNROLLED for (int s = 0; s <= states; s++) store(padded[s], load_some(p[s] + at, n));
   store(padded[CHANGED], load_some(gradient, n));
   step_vector(step, states, c, (float *[]){padded[0], padded[1], padded[2], padded[3]}, 0, padded[CHANGED]);

@@ -29,12 +29,13 @@ typedef struct {
 /* A unit of work is a block of `along` and `across`, at one position of `outer` in one item. */
 typedef struct {
   const dgl_walk_command *c;
-  dgl_device *sharing; /* set if it is the sums that are shared among threads, and not the units */
-  axis along;          /* where y is densest */
-  axis across;         /* where x is contiguous, if that is elsewhere and nothing is summed; else of size 1 */
-  axis run;            /* the summed axis where x is densest */
-  nest summed;         /* the other summed axes */
-  nest outer;          /* the blocks of `along`, those of `across`, and the other axes of y */
+  dgl_device *device;
+  bool sharing; /* set if it is the sums that are shared among threads, and not the units */
+  axis along;   /* where y is densest */
+  axis across;  /* where x is contiguous, if that is elsewhere and nothing is summed; else of size 1 */
+  axis run;     /* the summed axis where x is densest */
+  nest summed;  /* the other summed axes */
+  nest outer;   /* the blocks of `along`, those of `across`, and the other axes of y */
   ptrdiff_t block;
   int64_t units;
 } walk;
@@ -143,8 +144,7 @@ INLINE void add_runs(const walk *w, double *totals, const float *x, ptrdiff_t le
   ptrdiff_t step = w->along.x;
   if (run.x == 1 && run.size >= 16) {
     for (ptrdiff_t i = 0; i < length; i++, x += step)
-      totals[i] +=
-          w->sharing ? dgl_spread_sum(w->sharing, run.size, sum_contiguous, x) : sum_contiguous(x, 0, run.size);
+      totals[i] += w->sharing ? dgl_spread_sum(w->device, run.size, sum_contiguous, x) : sum_contiguous(x, 0, run.size);
   } else if (step == 1 && length >= 4) {
     for (ptrdiff_t t = 0; t < run.size; t++)
       for (ptrdiff_t i = 0; i < length; i++) totals[i] += x[t * run.x + i];
@@ -198,6 +198,7 @@ dgl_status DGL_FOR_ISA(walk)(dgl_device *d, int32_t count, const dgl_walk_comman
   find_axes(&w.summed, c, true);
   int64_t results = count * kept.size, elements = results * w.summed.size;
   w.c = c;
+  w.device = d;
   w.run = take(&w.summed, 0);
   w.along = take(&kept, 0);
   if (w.run.size == 1 && kept.rank == 0)
@@ -217,7 +218,7 @@ dgl_status DGL_FOR_ISA(walk)(dgl_device *d, int32_t count, const dgl_walk_comman
   for (int i = 0; i < kept.rank; i++) append(&w.outer, kept.axes[i]);
   w.units = count * w.outer.size;
 
-  w.sharing = w.run.x == 1 && w.run.size >= LONG_SUM ? d : NULL;
+  w.sharing = w.run.x == 1 && w.run.size >= LONG_SUM;
   dgl_pool *pool = &dgl_cpu_of(d)->pool;
   int parts = w.sharing ? 1 : dgl_pool_parts(pool, elements / 4 + w.units * 10);
   dgl_pool_run(pool, (int)DGL_MIN(parts, w.units), run_units, &w);
