@@ -82,7 +82,8 @@ typedef struct {
 } dgl_sum_command;
 
 /* ---- walk: over all indices j of `dim`, y[j . y_stride] (+)= scale * x[j . x_stride]. An x_stride of 0 repeats, and a
- * y_stride of 0 sums, so this is transposing, slicing, broadcasting and reducing. ---- */
+ * y_stride of 0 sums, so this is transposing, slicing, broadcasting and reducing. Strides may be negative. Apart from
+ * such sums, different indices reach different elements of y. ---- */
 
 enum { DGL_WALK_RANK = 8 };
 
@@ -93,7 +94,7 @@ typedef struct {
   dgl_span x, y;
 } dgl_walk_command;
 
-/* ---- product and outer: the items are columns, and each matrix in turn takes the next `count` of them ---- */
+/* ---- product and outer: the items are columns, and each matrix in turn takes the next `count`, at least 1 ---- */
 
 typedef struct {
   float *values; /* element (i, j) is values[i + j * step] */
