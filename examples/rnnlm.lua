@@ -19,7 +19,6 @@ parser:option("--rate", "Adam's learning rate.", "0.002", tonumber)
 parser:option("--samples", "Sentences to sample at the end.", "5", count)
 local options = parser:parse()
 if (options.train == nil) ~= (options.dev == nil) then parser:error "--train and --dev go together" end
-math.randomseed(dgl.seed()) -- so that dgl's --seed repeats the shuffling and sampling too
 
 -- Text
 

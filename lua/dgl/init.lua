@@ -3,7 +3,7 @@ local core = require "dgl.core"
 
 core.internal.set_library_source((debug.getinfo(1, "S").source:gsub("init%.lua$", "")))
 
----@class dgl: dgl.core
+---@class dgl
 local dgl = {}
 
 for name, value in pairs(core) do

@@ -32,9 +32,8 @@ end
 ---@param id integer
 ---@return string
 function Vocab:word(id)
-  local word = self.words[id]
-  if word then return word end
-  raise(("vocab:word: expected an id from 1 to %d, got %s"):format(#self, math.type(id) and id or type(id)))
+  return self.words[id]
+    or raise(("vocab:word: expected an id from 1 to %d, got %s"):format(#self, math.type(id) and id or type(id)))
 end
 
 ---Stops adding words. The word `unknown` is added now if it is new; without it, a new word is an error.
