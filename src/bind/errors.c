@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "bind/bind.h"
+#include "bind/expression.h"
 
 static const char LIBRARY_SOURCE[] = "dgl.library_source"; /* in the registry */
 
@@ -62,7 +62,7 @@ static const char *noun_of(lua_State *L, int index) {
   case LUA_TTABLE: return "a table";
   case LUA_TFUNCTION: return "a function";
   case LUA_TTHREAD: return "a coroutine";
-  case LUA_TLIGHTUSERDATA: return "an expression or other light userdata";
+  case LUA_TLIGHTUSERDATA: return dgl_serial_at(L, index) < DGL_SERIALS ? "an expression" : "a light userdata";
   case LUA_TUSERDATA: {
     const char *noun = dgl_object_noun(L, index);
     return noun ? noun : "a userdata";

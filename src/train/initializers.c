@@ -12,7 +12,6 @@
 enum { PIECE = 4096 };
 
 dgl_status dgl_init_uniform(dgl_parameter *p, double low, double high) {
-  DGL_TRY(dgl_check_range(&p->context->env, "the width of the range", high - low, DGL_FINITE));
   return dgl_parameter_randomize(p, DGL_UNIFORM, (float)low, (float)high);
 }
 
@@ -28,6 +27,7 @@ dgl_status dgl_init_glorot(dgl_parameter *p, double gain) {
   else
     for (int d = 0; d < s.rank; d++) mean_fan += (double)s.dim[d] / s.rank;
   double bound = gain * sqrt(3 / mean_fan);
+  DGL_TRY(dgl_check_range(&p->context->env, "glorot's bound", bound, DGL_POSITIVE));
   return dgl_init_uniform(p, -bound, bound);
 }
 

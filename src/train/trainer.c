@@ -42,21 +42,23 @@ static dgl_status make_state(dgl_trainer *trainer) {
   return DGL_OK;
 }
 
-static void release_state(dgl_trainer *trainer) {
+static dgl_status release_state(dgl_trainer *trainer) {
+  if (trainer->state.count) DGL_TRY(dgl_settle(trainer->collection->context));
   for (size_t i = 0; i < trainer->state.count; i++)
     for (int s = 0; s < DGL_RULE_STATES; s++)
       dgl_device_release(trainer->collection->parameters.at[i]->device, trainer->state.at[i].tensor[s]);
   trainer->state.count = 0;
+  return DGL_OK;
 }
 
-void dgl_trainer_free(dgl_trainer *trainer) {
-  if (!trainer) return;
+dgl_status dgl_trainer_free(dgl_trainer *trainer) {
+  if (!trainer) return DGL_OK;
   dgl_collection *c = trainer->collection;
-  (void)dgl_settle(c->context);
-  release_state(trainer);
+  DGL_TRY(release_state(trainer));
   dgl_free(&c->context->env, trainer->state.at);
   dgl_free(&c->context->env, trainer);
   dgl_collection_release(c);
+  return DGL_OK;
 }
 
 dgl_status dgl_trainer_find(const dgl_trainer *trainer, const dgl_parameter *p, size_t *position) {
@@ -169,8 +171,7 @@ dgl_status dgl_trainer_update(dgl_trainer *trainer) {
 }
 
 dgl_status dgl_trainer_restart(dgl_trainer *trainer) {
-  DGL_TRY(dgl_settle(trainer->collection->context));
-  release_state(trainer);
+  DGL_TRY(release_state(trainer));
   move_to(trainer, 0);
   return DGL_OK;
 }

@@ -34,7 +34,9 @@ typedef struct {
 
 dgl_status dgl_trainer_new(dgl_collection *c, const dgl_trainer_kind *kind, const dgl_trainer_settings *settings,
                            dgl_trainer **made);
-void dgl_trainer_free(dgl_trainer *trainer);
+
+/* Fails, and frees nothing, if postponed steps that may need the trainer's state cannot be applied now. */
+dgl_status dgl_trainer_free(dgl_trainer *trainer);
 
 /* Clips, steps, decays and zeroes the gradients; or fails, and changes nothing. */
 dgl_status dgl_trainer_update(dgl_trainer *trainer);
