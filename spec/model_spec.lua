@@ -197,25 +197,73 @@ describe("a parameter", function()
   end)
 end)
 
-describe("dropped models", function()
+describe("the memory of models", function()
+  local before
+  before_each(function()
+    dgl.graph()
+    collectgarbage()
+    before = dgl.memory().used
+  end)
+  after_each(function() dgl.configure { memory_limit = 0 } end)
+
+  local MEGABYTE = { 512, 512 }
+
   for _, mode in ipairs { "incremental", "generational" } do
-    it("are collected unasked, with the " .. mode .. " collector", function()
+    it("comes back unasked, with the " .. mode .. " collector", function()
       local previous = collectgarbage(mode)
       finally(function() collectgarbage(previous) end)
-      dgl.graph()
-      collectgarbage()
-      local alive, most = 0, 0
-      local witnesses, witness = setmetatable({}, { __mode = "k" }), { __gc = function() alive = alive - 1 end }
+      local most = 0
       for _ = 1, 100 do
         local model = dgl.model()
-        witnesses[model], alive = setmetatable({}, witness), alive + 1
         for _ = 1, 4 do
-          model:parameter({ 1000, 250 }, { init = 0 })
+          model:parameter(MEGABYTE, { init = 0 })
         end
-        most = math.max(most, alive)
+        most = math.max(most, dgl.memory().used - before)
       end
-      assert.is_truthy(next(witnesses))
-      assert.is_true(most < 25, most .. " models were alive at once")
+      assert.is_true(most < 40 + before / 2 + collectgarbage "count" / 1024, most .. " MB of 400 were held at once")
     end)
   end
+
+  it("is collected before a limit is reported", function()
+    dgl.configure { memory_limit = before + 2.5 }
+    for _ = 1, 10 do
+      dgl.model():parameter(MEGABYTE, { init = 0 })
+    end
+    local model = dgl.model()
+    model:parameter(MEGABYTE)
+    model:parameter(MEGABYTE)
+    expect.error("model:parameter: out of memory", function() model:parameter(MEGABYTE) end)
+    assert.same({ "/_0", "/_1" }, names(model))
+  end)
+
+  it("may run out in an update, which then changes nothing", function()
+    local model = dgl.model()
+    local p, trainer = model:parameter(MEGABYTE, { init = 1 }), dgl.trainer.adam(model, { learning_rate = 0.1 })
+    dgl.sum_elems(p):backward()
+    dgl.configure { memory_limit = dgl.memory().used + 1.5 }
+    expect.error("trainer:update: out of memory", function() trainer:update() end)
+    dgl.configure { memory_limit = 0 }
+    trainer:update()
+    assert.near(0.9, p:value():get(1, 1), 1e-5)
+  end)
+
+  it("all comes back, after errors too", function()
+    local function use()
+      local model = dgl.model()
+      local sub = model:sub "sub"
+      sub:lookup(3, 2)
+      assert.is_false(pcall(sub.parameter, sub, 2, { init = { 1 } }))
+      assert.is_false(pcall(sub.parameter, sub, 2, { name = "#" }))
+      assert.is_false(pcall(sub.sub, sub, "#"))
+      dgl.trainer.amsgrad(sub):update()
+    end
+    local used = {}
+    for round = 1, 2 do
+      use()
+      dgl.graph()
+      collectgarbage()
+      used[round] = dgl.memory().used
+    end
+    assert.equal(used[1], used[2])
+  end)
 end)

@@ -123,7 +123,7 @@ describe("a trainer", function()
       expect.close({ 0.8 }, p:value())
     end)
 
-    it("t counts past 2^24", function()
+    it("t counts past 2^24 #slow", function()
       local trainer = dgl.trainer.cyclical_sgd(model, { learning_rate = 0, learning_rate_max = 1, step_size = 1 })
       local step = trainer.update
       trainer.clip = false
