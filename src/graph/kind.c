@@ -130,7 +130,7 @@ static dgl_status apply_rule(dgl_form *f, int32_t lists) {
   return dgl_shape_check(f->env, &f->y);
 }
 
-static dgl_status make_kind(dgl_context *context, const dgl_request *r, const dgl_type *const *x, dgl_kind **made) {
+static dgl_status make_form(dgl_context *context, const dgl_request *r, const dgl_type *const *x, dgl_kind **made) {
   dgl_arena *memory = &context->kinds->table.arena;
   int32_t inputs = r->op->flags & DGL_LIST ? 1 : r->inputs;
   dgl_kind *kind = *made = dgl_arena_zeroed(memory, dgl_kind, 1);
@@ -155,20 +155,25 @@ static dgl_status make_kind(dgl_context *context, const dgl_request *r, const dg
                           .weighted = weighted,
                           .memory = memory};
   if (r->op->flags & DGL_COUNTED) kind->form.indices = r->indices.first[1];
-  DGL_TRY(apply_rule(&kind->form, r->indices.lists));
-  if (kind->form.expand) return DGL_OK;
-  DGL_TRY(measure(context, kind, inputs ? x[0]->device : r->device ? r->device : context->device));
-  return sign(context, kind, r->attrs, weighted ? x[0]->parameter : 0);
+  return apply_rule(&kind->form, r->indices.lists);
 }
 
 dgl_status dgl_kind_new(dgl_context *context, dgl_key key, const dgl_request *r, const dgl_type *const *x,
                         const dgl_kind **kind) {
-  dgl_arena_mark scratch = context->scratch.top;
+  dgl_intern_table *table = &context->kinds->table;
+  dgl_arena_mark before = table->arena.top;
   dgl_kind *made = NULL;
-  dgl_status status = make_kind(context, r, x, &made);
-  dgl_arena_rewind(&context->scratch, scratch);
+  dgl_status status = make_form(context, r, x, &made);
+  if (status != DGL_OK) {
+    dgl_arena_rewind(&table->arena, before);
+    return status;
+  }
+  if (!made->form.expand) {
+    DGL_TRY(measure(context, made, r->inputs ? x[0]->device : r->device ? r->device : context->device));
+    DGL_TRY(sign(context, made, r->attrs, made->form.weighted ? x[0]->parameter : 0));
+  }
   *kind = made;
-  return status == DGL_OK ? dgl_intern_add(&context->kinds->table, key, made) : status;
+  return dgl_intern_add(table, key, made);
 }
 
 dgl_status dgl_fused_kind_new(dgl_context *context, dgl_key key, const dgl_form *form, dgl_device *device,

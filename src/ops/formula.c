@@ -160,11 +160,11 @@ static dgl_status compile_backward(const dgl_formula *formula, int inputs, uint3
     if (t->function == DGL_TERM_LOAD) leads_to_wanted[i] = wanted >> t->arg[0] & 1;
     for (int k = 0; k < t->arity; k++) leads_to_wanted[i] |= passes_gradient(t, k) && leads_to_wanted[t->arg[k]];
   }
-  assert(formula->terms > 0);
   uint8_t gradient[DGL_FORMULA_TERMS] = {0};
-  gradient[formula->terms - 1] = emit_load(&c, inputs + 1, 0);
+
   for (int i = formula->terms - 1; i >= 0; i--) {
     const dgl_term *t = &formula->term[i];
+    if (i == formula->terms - 1) gradient[i] = emit_load(&c, inputs + 1, 0);
     if (!gradient[i]) continue;
     if (t->function == DGL_TERM_LOAD) emit_store(&c, inputs + 2 + t->arg[0], t->offset, gradient[i]);
     for (int k = 0; k < t->arity; k++) {
