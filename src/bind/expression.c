@@ -49,7 +49,7 @@ void dgl_claim_light_userdata(lua_State *L) {
   lua_settop(L, top);
 }
 
-/* ---- Operators: closures over the binding, a row of this table, and the two rows of the catalog that it names ---- */
+/* ---- Operators ---- */
 
 typedef struct {
   const char *event, *what, *row;
@@ -67,44 +67,28 @@ static const operator_row operators[] = {
     {"__unm", "negate (-)", "negate"},
 };
 
-static int unusual_operands(lua_State *L, dgl_binding *binding, const operator_row *o) {
+static int any_operator(lua_State *L) {
+  dgl_binding *binding = dgl_open_binding(L);
+  const dgl_closure *closure = lua_touserdata(L, lua_upvalueindex(2));
+  const operator_row *o = closure->detail;
   if ((is_foreign(L, 1) || is_foreign(L, 2)) && forward(L, o->event)) return 1;
+  lua_settop(L, DGL_MIN(closure->entry->arguments, 2));
   int number = lua_type(L, 2) == LUA_TNUMBER ? 2 : o->either_side && lua_type(L, 1) == LUA_TNUMBER ? 1 : 0;
   dgl_id x = number && o->with_number ? dgl_to_operand(L, binding, o->what, 3 - number) : 0;
-  if (!x) return dgl_record(L, binding, o->what, lua_touserdata(L, lua_upvalueindex(3)));
-  const dgl_entry *entry = lua_touserdata(L, lua_upvalueindex(4));
+  if (!x) return dgl_record(L, binding, o->what, closure->entry);
+  const dgl_op *op = dgl_catalog_find(binding->context->catalog, o->with_number)->op;
   double attr = o->sign * lua_tonumber(L, number);
-  return dgl_record_request(L, binding, o->what, &(dgl_request){entry->op, 1, 1, &x, &attr});
+  return dgl_record_request(L, binding, o->what, &(dgl_request){op, 1, 1, &x, &attr});
 }
 
 static int binary_operator(lua_State *L) {
-  dgl_binding *binding = dgl_open_binding(L);
-  const operator_row *o = lua_touserdata(L, lua_upvalueindex(2));
-  if (lua_type(L, 1) == LUA_TNUMBER || lua_type(L, 2) == LUA_TNUMBER) return unusual_operands(L, binding, o);
-  dgl_id x[2];
-  x[0] = dgl_to_operand(L, binding, o->what, 1);
-  x[1] = dgl_to_operand(L, binding, o->what, 2);
-  if (!x[0] || !x[1]) return unusual_operands(L, binding, o);
-  const dgl_entry *entry = lua_touserdata(L, lua_upvalueindex(3));
-  return dgl_record_request(L, binding, o->what, &(dgl_request){entry->op, 2, .x = x});
-}
-
-static int unary_operator(lua_State *L) {
-  const operator_row *o = lua_touserdata(L, lua_upvalueindex(2));
-  if (is_foreign(L, 1) && forward(L, o->event)) return 1;
-  lua_settop(L, 1);
-  return dgl_record(L, dgl_open_binding(L), o->what, lua_touserdata(L, lua_upvalueindex(3)));
+  return dgl_record_quickly(L, lua_touserdata(L, lua_upvalueindex(2)), 2) || any_operator(L);
 }
 
 static void set_operators(lua_State *L) {
-  const dgl_catalog *catalog = dgl_context_of(L)->catalog;
   for (const operator_row *o = operators; o < operators + DGL_LENGTH(operators); o++) {
-    const dgl_entry *entry = dgl_catalog_find(catalog, o->row);
-    lua_pushvalue(L, lua_upvalueindex(1));
-    lua_pushlightuserdata(L, (void *)o);
-    lua_pushlightuserdata(L, (void *)entry);
-    lua_pushlightuserdata(L, o->with_number ? (void *)dgl_catalog_find(catalog, o->with_number) : NULL);
-    lua_pushcclosure(L, entry->arguments == 1 ? unary_operator : binary_operator, 4);
+    const dgl_entry *entry = dgl_catalog_find(dgl_context_of(L)->catalog, o->row);
+    dgl_push_operation(L, entry->arguments == 1 ? any_operator : binary_operator, entry, o);
     lua_setfield(L, -2, o->event);
   }
 }

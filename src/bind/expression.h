@@ -4,7 +4,7 @@
 #define DGL_BIND_EXPRESSION_H
 
 #include "bind/bind.h"
-#include "graph/node.h"
+#include "graph/record.h"
 #include "ops/catalog.h"
 
 _Static_assert(sizeof(void *) == 8, "an expression is a 64-bit light userdata");
@@ -25,12 +25,21 @@ static inline int dgl_push_expression(lua_State *L, const dgl_graph *g, dgl_id i
 
 /* ---- operands.c ---- */
 
+/* The node of an expression, or of a parameter that the current graph already has; else 0. Only a full userdata has
+ * both an address and a length. */
+DGL_HOT dgl_id dgl_to_known_operand(lua_State *L, const dgl_binding *binding, int index) {
+  const dgl_parameter_object *p = lua_touserdata(L, index);
+  uint64_t serial = (uint64_t)(uintptr_t)p - DGL_TAG;
+  if (serial < DGL_SERIALS) return dgl_node_with_serial(binding->context->graph, serial);
+  bool ours = p && lua_rawlen(L, index) == sizeof *p && p->object.owner == binding && p->object.type == DGL_PARAMETER;
+  return ours && p->parameter ? dgl_known_parameter(p->parameter) : 0;
+}
+
 dgl_id dgl_to_other_operand(lua_State *L, dgl_binding *binding, const char *what, int index);
 
 /* The current graph's node for an expression, a parameter or a tensor; 0 for any other value. A stale one raises. */
-static inline dgl_id dgl_to_operand(lua_State *L, dgl_binding *binding, const char *what, int index) {
-  uint64_t serial = dgl_serial_at(L, index);
-  dgl_id id = serial < DGL_SERIALS ? dgl_node_with_serial(binding->context->graph, serial) : 0;
+DGL_HOT dgl_id dgl_to_operand(lua_State *L, dgl_binding *binding, const char *what, int index) {
+  dgl_id id = dgl_to_known_operand(L, binding, index);
   return id ? id : dgl_to_other_operand(L, binding, what, index);
 }
 
@@ -51,6 +60,26 @@ dgl_indices dgl_check_indices_at(lua_State *L, dgl_binding *binding, const char 
                                  bool lists);
 
 /* ---- operations.c ---- */
+
+/* The second upvalue of an operation's closure. It repeats the first, to save the fast path a call. */
+typedef struct {
+  dgl_binding *binding;
+  const dgl_entry *entry;
+  const void *detail;
+} dgl_closure;
+
+void dgl_push_operation(lua_State *L, lua_CFunction function, const dgl_entry *entry, const void *detail);
+
+/* Records the closure's row on the first `inputs` values of the stack and pushes the result, if that is all it takes.
+ */
+DGL_HOT bool dgl_record_quickly(lua_State *L, const dgl_closure *closure, int inputs) {
+  const dgl_binding *binding = closure->binding;
+  if (!binding->context) return false;
+  dgl_id x[2] = {dgl_to_known_operand(L, binding, 1), inputs > 1 ? dgl_to_known_operand(L, binding, 2) : 1};
+  dgl_graph *g = binding->context->graph;
+  dgl_id made = x[0] && x[1] ? dgl_graph_add_quickly(g, &(dgl_request){closure->entry->op, inputs, .x = x}) : 0;
+  return made && dgl_push_expression(L, g, made);
+}
 
 /* Records a row with the arguments on the stack, and pushes the result. */
 int dgl_record(lua_State *L, dgl_binding *binding, const char *what, const dgl_entry *entry);

@@ -183,9 +183,29 @@ static bool fits(lua_State *L, const dgl_binding *binding, const dgl_entry *entr
 
 static int call_operation(lua_State *L) {
   dgl_binding *binding = dgl_open_binding(L);
-  const dgl_entry *entry = lua_touserdata(L, lua_upvalueindex(2));
+  const dgl_entry *entry = ((const dgl_closure *)lua_touserdata(L, lua_upvalueindex(2)))->entry;
   while (entry->overload && !fits(L, binding, entry)) entry = entry->overload;
   return dgl_record(L, binding, entry->op->name, entry);
+}
+
+static int call_unary(lua_State *L) {
+  return (lua_gettop(L) == 1 && dgl_record_quickly(L, lua_touserdata(L, lua_upvalueindex(2)), 1)) || call_operation(L);
+}
+
+static int call_binary(lua_State *L) {
+  return (lua_gettop(L) == 2 && dgl_record_quickly(L, lua_touserdata(L, lua_upvalueindex(2)), 2)) || call_operation(L);
+}
+
+static lua_CFunction caller_of(const dgl_entry *entry) {
+  for (int i = 0; i < entry->arguments; i++)
+    if (entry->argument[i].type > DGL_ARG_OPERAND) return call_operation;
+  return entry->arguments == 1 ? call_unary : entry->arguments == 2 ? call_binary : call_operation;
+}
+
+void dgl_push_operation(lua_State *L, lua_CFunction function, const dgl_entry *entry, const void *detail) {
+  lua_pushvalue(L, lua_upvalueindex(1));
+  *(dgl_closure *)lua_newuserdatauv(L, sizeof(dgl_closure), 0) = (dgl_closure){dgl_binding_of(L), entry, detail};
+  lua_pushcclosure(L, function, 2);
 }
 
 static bool is_method(const dgl_entry *entry) {
@@ -198,11 +218,9 @@ int dgl_open_operations(lua_State *L) {
   const dgl_catalog *catalog = dgl_context_of(L)->catalog;
   luaL_getsubtable(L, 1, "internal");
   luaL_getsubtable(L, 2, "methods");
-  for (dgl_entry *entry = catalog->entry; entry < catalog->entry + catalog->entries; entry++) {
+  for (const dgl_entry *entry = catalog->entry; entry < catalog->entry + catalog->entries; entry++) {
     if (!entry->first || !entry->op->help) continue;
-    lua_pushvalue(L, lua_upvalueindex(1));
-    lua_pushlightuserdata(L, entry);
-    lua_pushcclosure(L, call_operation, 2);
+    dgl_push_operation(L, caller_of(entry), entry, NULL);
     if (is_method(entry)) {
       lua_pushvalue(L, -1);
       lua_setfield(L, 3, entry->op->name);

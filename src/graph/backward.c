@@ -257,7 +257,7 @@ static dgl_status reach_parameters(dgl_graph *g, const dgl_id *unit, size_t unit
   for (size_t u = 0; u < kinds_of_use; u++) {
     const dgl_node *leaf = dgl_node_at(g, g->leaves.at[u / 2].id);
     if (first[u + 1] > first[u])
-      DGL_TRY(add_weight_gradient(g, (dgl_nodes){sorted + first[u], first[u + 1] - first[u]}));
+      DGL_TRY(add_weight_gradient(g, (dgl_nodes){sorted + first[u], first[u + 1] - first[u], true}));
     if (u % 2 == 0 && is_wanted(leaf) && leaf->gradient) DGL_TRY(add_leaf_gradient(g, leaf));
     dgl_arena_rewind(scratch, mark);
   }

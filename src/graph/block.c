@@ -1,6 +1,7 @@
 #include "graph/block.h"
 
 #include "graph/plan.h"
+#include "graph/record.h"
 
 /* Where a copied node finds an operand: an input, an earlier copy, or a node that all calls share. */
 typedef struct {
@@ -16,7 +17,8 @@ typedef struct {
 } pattern;
 
 struct dgl_template {
-  int32_t inputs, nodes, outputs, note, widest;
+  int32_t inputs, nodes, outputs, note;
+  size_t operands; /* of all the nodes */
   pattern *node;
   source *output;
 };
@@ -97,7 +99,7 @@ static dgl_status make_template(dgl_graph *g, const dgl_trace *trace, const dgl_
     node->mark = (uint32_t)t->nodes;
     t->node[t->nodes++] = (pattern){node->run, node->run->indexed ? dgl_node_indices(node) : (dgl_indices){0}, operand,
                                     DGL_REPLAYED | DGL_HIDDEN};
-    t->widest = DGL_MAX(t->widest, node->run->inputs);
+    t->operands += (size_t)node->run->inputs;
   }
   if (t->nodes) t->node[t->nodes - 1].flags = DGL_REPLAYED; /* a call counts as one node */
   for (int32_t k = 0; k < t->outputs; k++) DGL_TRY(find_source(g, trace, output[k], &t->output[k]));
@@ -121,11 +123,15 @@ static dgl_id resolve(source s, const dgl_id *input, dgl_id first_copy) {
 }
 
 static dgl_status copy_nodes(dgl_graph *g, const dgl_template *t, const dgl_id *input, dgl_id first) {
-  dgl_id *x = dgl_arena_array(&g->context->scratch, dgl_id, t->widest), made;
+  DGL_TRY(dgl_reserve_nodes(g, (size_t)t->nodes));
+  dgl_id *x = dgl_arena_array(&g->records, dgl_id, t->operands), made;
   if (!x) return DGL_ENOMEM;
-  for (const pattern *p = t->node; p < t->node + t->nodes; p++) {
+  for (const pattern *p = t->node; p < t->node + t->nodes; x += p++->kind->inputs) {
     for (int k = 0; k < p->kind->inputs; k++) x[k] = resolve(p->operand[k], input, first);
-    DGL_TRY(dgl_append_copy(g, p->kind, x, &p->indices, p->flags, &made));
+    if (p->indices.lists || (p->kind->flags & DGL_RANDOM))
+      DGL_TRY(dgl_append_copy(g, p->kind, x, &p->indices, p->flags, &made));
+    else
+      dgl_place(g, p->kind, p->kind->inputs, x, p->flags);
   }
   return DGL_OK;
 }
@@ -133,9 +139,7 @@ static dgl_status copy_nodes(dgl_graph *g, const dgl_template *t, const dgl_id *
 dgl_status dgl_replay(dgl_graph *g, const dgl_template *t, const dgl_id *input, dgl_id *output) {
   if (g->trace) DGL_TRY(dgl_check_traceable(g, input, t->inputs));
   dgl_id first = (dgl_id)g->nodes.count;
-  dgl_arena_mark scratch = g->context->scratch.top;
   dgl_status status = copy_nodes(g, t, input, first);
-  dgl_arena_rewind(&g->context->scratch, scratch);
   if (status != DGL_OK) dgl_graph_truncate(g, first);
   for (int32_t k = 0; k < t->outputs; k++) output[k] = resolve(t->output[k], input, first);
   return status;

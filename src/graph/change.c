@@ -43,6 +43,7 @@ static void outdate(dgl_graph *g) {
     first = DGL_MIN(first, leaf->id);
   }
   if (first == g->nodes.count) return;
+  g->context->epoch++;
   for (size_t id = first; id < g->nodes.count; id++) {
     dgl_node *node = &g->nodes.at[id];
     for (int k = 0; k < node->kind->inputs; k++) node->flags |= dgl_node_at(g, node->args[k])->flags & DGL_OUTDATED;
@@ -83,8 +84,9 @@ void dgl_refresh_learning(dgl_context *context) {
   for (dgl_graph *g = context->graph; g; g = g->outer) {
     for (dgl_node *node = g->nodes.at + 1; node < g->nodes.at + g->nodes.count; node++) {
       const dgl_leaf *leaf = dgl_is_leaf(node) ? dgl_leaf_of(g, node) : NULL;
-      bool learns =
-          leaf ? !leaf->constant && !leaf->parameter->frozen : dgl_inherited_flags(g, node->kind, node->args) != 0;
+      bool learns = leaf && !leaf->constant && !leaf->parameter->frozen;
+      for (int k = 0; k < node->kind->inputs; k++)
+        learns |= dgl_bit(node->kind->reach, k) && (dgl_node_at(g, node->args[k])->flags & DGL_LEARNS);
       node->flags = (node->flags & ~(uint32_t)DGL_LEARNS) | (learns ? DGL_LEARNS : 0);
     }
   }

@@ -8,7 +8,7 @@ static dgl_status open_context(dgl_context *context, dgl_device *(*open_cpu)(dgl
   context->references = 1;
   context->autobatch = true;
   context->scratch.env = &context->env;
-  context->next_serial = context->next_parameter = 1;
+  context->next_serial = context->next_parameter = context->epoch = 1;
   dgl_context_seed(context, 0);
   context->device = context->devices[0] = open_cpu(&context->env);
   if (!context->device) return DGL_ENOMEM;

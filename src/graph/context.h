@@ -29,6 +29,7 @@ typedef struct dgl_context {
   struct dgl_catalog *catalog;
   dgl_arena scratch;       /* host memory for one call: take a mark, and rewind to it */
   uint64_t next_serial;    /* of expressions and graphs; never reused */
+  uint64_t epoch;          /* moves on whenever a parameter's node in the current graph may have changed */
   uint64_t next_parameter; /* never reused */
   DGL_ARRAY(dgl_parameter *) postponed;
 } dgl_context;

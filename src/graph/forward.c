@@ -7,8 +7,9 @@
 
 static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
   const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
-  size_t floats = 0;
-  for (size_t i = 0; i < step.count; i++) floats += dgl_node_at(g, step.at[i])->run->floats;
+  size_t floats = kind->signature->one_item ? step.count * kind->floats : 0;
+  for (size_t i = 0; i < step.count && !kind->signature->one_item; i++)
+    floats += dgl_node_at(g, step.at[i])->run->floats;
   float *value = dgl_arena_take(&dgl_store_of(g, kind)->values, floats * sizeof *value, DGL_ALIGNMENT), *next = value;
   if (!value) return DGL_ENOMEM;
   for (size_t i = 0; i < step.count; i++) {

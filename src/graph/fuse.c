@@ -1,6 +1,7 @@
 /* Fusion. It rewrites nodes, not steps, so what follows handles one node for each group, and two examples batch
  * whenever their groups have the same form. A group has one result, so fusing never makes a cycle. */
 #include "graph/plan.h"
+#include "graph/record.h"
 #include "ops/formula.h"
 
 /* Going from the last node to the first, a node's mark names the group that all its users so far belong to. A root's
@@ -38,7 +39,10 @@ static dgl_status fuse_affine(dgl_graph *g, dgl_id first, dgl_node *sum) {
     args[0] = product->args[0];
     args[1] = product->args[1];
     args[2] = sum->args[1 - k];
-    DGL_TRY(dgl_find_kind(g, &(dgl_request){product->kind->form.op, 3, .x = args}, &sum->run));
+    dgl_request affine = {product->kind->form.op, 3, .x = args};
+    const dgl_kind *kind = dgl_recent_kind(g, &affine);
+    if (!kind) DGL_TRY(dgl_find_kind(g, &affine, &kind));
+    sum->run = kind;
     sum->run_args = args;
     product->flags |= DGL_FOLDED;
     break;

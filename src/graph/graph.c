@@ -13,6 +13,7 @@ static void close_segment(dgl_graph *g) {
 
 /* There is always room: whatever leads here has reserved it. */
 static void open_segment(dgl_graph *g) {
+  g->context->epoch++;
   while (g->segments.count && g->segments.at[g->segments.count - 1].first >= g->nodes.count) g->segments.count--;
   g->segments.at[g->segments.count++] = (dgl_segment){g->context->next_serial, (dgl_id)g->nodes.count};
 }
@@ -54,8 +55,11 @@ dgl_graph *dgl_graph_find(const dgl_context *context, uint64_t serial) {
 /* ---- Memory ---- */
 
 void dgl_graph_truncate(dgl_graph *g, size_t nodes) {
-  while (g->leaves.count && g->leaves.at[g->leaves.count - 1].id >= nodes)
-    dgl_parameter_release(g->leaves.at[--g->leaves.count].parameter);
+  while (g->leaves.count && g->leaves.at[g->leaves.count - 1].id >= nodes) {
+    dgl_parameter *p = g->leaves.at[--g->leaves.count].parameter;
+    p->leaves--;
+    dgl_parameter_release(p);
+  }
   if (g->backward.nodes > nodes) dgl_forget_gradients(g);
   g->nodes.count = nodes;
   g->planned = DGL_MIN(g->planned, (dgl_id)nodes);
@@ -104,8 +108,8 @@ void dgl_graph_free(dgl_graph *g) {
   dgl_arena_clear(&g->records);
   dgl_arena_clear(&g->plans);
   dgl_intern_clear(&g->templates);
-  void *arrays[] = {
-      g->nodes.at, g->segments.at, g->leaves.at, g->checkpoints.at, g->units.at, g->backward.reached.at, g};
+  void *arrays[] = {g->nodes.at, g->segments.at, g->leaves.at,           g->checkpoints.at,
+                    g->units.at, g->links.at,    g->backward.reached.at, g};
   for (int i = 0; i < DGL_LENGTH(arrays); i++) dgl_free(env, arrays[i]);
 }
 

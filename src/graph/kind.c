@@ -24,7 +24,9 @@ void dgl_kinds_close(dgl_context *context) {
 
 void dgl_kinds_prune(dgl_context *context) {
   dgl_intern_table *table = &context->kinds->table;
-  if (dgl_arena_used(&table->arena) > MOST_BYTES) dgl_intern_reset(table);
+  if (dgl_arena_used(&table->arena) <= MOST_BYTES) return;
+  dgl_intern_reset(table);
+  memset(context->kinds->recent, 0, sizeof context->kinds->recent);
 }
 
 /* The interned copy of `value`, made if the key is new. */
@@ -79,8 +81,10 @@ static dgl_status sign(dgl_context *context, dgl_kind *kind, int32_t attrs, uint
     if (!f->columns) dgl_key_add_bytes(&key, f->x[k].dim, sizeof f->x[k].dim);
   }
   if (f->formula) dgl_key_add_bytes(&key, f->formula->term, (size_t)f->formula->terms * sizeof(dgl_term));
-  kind->signature = intern(context, key, &(dgl_signature){kind, 0}, sizeof(dgl_signature));
-  return kind->signature ? DGL_OK : DGL_ENOMEM;
+  kind->signature = intern(context, key, &(dgl_signature){kind, true}, sizeof(dgl_signature));
+  if (!kind->signature) return DGL_ENOMEM;
+  kind->signature->one_item &= kind->items == 1 && !(kind->flags & (DGL_LIST | DGL_RAGGED));
+  return DGL_OK;
 }
 
 /* Works out from the form how a node is cut into items, and what its gradient reaches. */

@@ -20,6 +20,7 @@ typedef struct dgl_type {
  * or shapes, and is compared in full. */
 typedef struct {
   const struct dgl_kind *kind; /* the first that had it */
+  bool one_item;               /* each of its kinds has one item, of the same size */
   uint32_t slot;               /* the scheduler's */
 } dgl_signature;
 
@@ -40,8 +41,18 @@ typedef struct dgl_kind {
   dgl_form form;
 } dgl_kind;
 
+/* A cache in front of the table, for requests with few operands and at most one attribute and one index. */
+enum { DGL_RECENT_INPUTS = 3, DGL_RECENT_BITS = 10 };
+
+typedef struct {
+  uintptr_t op, x[DGL_RECENT_INPUTS];
+  uint64_t attr;
+  const dgl_kind *kind;
+} dgl_recent;
+
 typedef struct dgl_kinds {
   dgl_intern_table table;
+  dgl_recent recent[1 << DGL_RECENT_BITS];
   const dgl_op *add, *matmul, *lookup, *identity, *constant;
 } dgl_kinds;
 

@@ -75,6 +75,7 @@ struct dgl_graph {
   dgl_id plain;   /* no node before this is folded, fused or merged */
   dgl_id asked;   /* the last node that the script has asked for */
   dgl_ids units;  /* the nodes of the plan under way */
+  dgl_ids links;  /* the scheduler's: pairs of a unit's place and an operand's */
   uint32_t stamp;
 
   struct {
@@ -93,6 +94,12 @@ static inline dgl_node *dgl_node_at(const dgl_graph *g, dgl_id id) { return &g->
 /* The node that holds this one's value. */
 static inline dgl_id dgl_holder(const dgl_graph *g, dgl_id id) {
   return g->nodes.at[id].twin ? g->nodes.at[id].twin : id;
+}
+
+/* A parameter's old values are an ordinary operand, which must not batch with its new ones. */
+static inline const dgl_type *dgl_operand_type(const dgl_graph *g, dgl_id id) {
+  const dgl_node *node = dgl_node_at(g, id);
+  return __builtin_expect(node->flags & DGL_OUTDATED, 0) ? node->kind->type->plain : node->kind->type;
 }
 
 static inline dgl_leaf *dgl_leaf_of(const dgl_graph *g, const dgl_node *node) { return &g->leaves.at[node->args[0]]; }
@@ -148,7 +155,7 @@ dgl_status dgl_append_copy(dgl_graph *g, const dgl_kind *kind, const dgl_id *x, 
                            uint32_t flags, dgl_id *made);
 dgl_status dgl_find_kind(dgl_graph *g, const dgl_request *r, const dgl_kind **kind);
 dgl_status dgl_check_indices(const dgl_kind *kind, const dgl_indices *indices);
-uint32_t dgl_inherited_flags(const dgl_graph *g, const dgl_kind *kind, const dgl_id *args);
+dgl_status dgl_reserve_nodes(dgl_graph *g, size_t more);
 
 /* forward.c. dgl_unfold gives every computed node its own value and has it run as it was recorded. */
 dgl_status dgl_compute(dgl_graph *g, dgl_id id);

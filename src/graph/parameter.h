@@ -36,6 +36,9 @@ struct dgl_parameter {
   bool *is_touched;
   bool postponed, changing;
   dgl_step step;
+  size_t leaves; /* how many nodes of live graphs stand for it */
+  uint64_t epoch;
+  uint32_t node;    /* in the current graph, as of `epoch` */
   uint32_t leaf[2]; /* where a graph last listed it, with a gradient and without; checked before use */
 };
 

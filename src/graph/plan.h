@@ -39,10 +39,11 @@ dgl_status dgl_make_schedule(dgl_graph *g, bool batch, dgl_schedule *schedule);
 
 /* ---- step.c ---- */
 
-/* Nodes of one signature. */
+/* Nodes of one signature, or if `mixed`, all the uses of one weight. */
 typedef struct {
   const dgl_id *at;
   size_t count;
+  bool mixed;
 } dgl_nodes;
 
 static inline dgl_nodes dgl_step_at(const dgl_schedule *s, size_t step) {

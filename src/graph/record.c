@@ -1,30 +1,21 @@
 /* Recording an operation: find its kind, check its indices, append a node, or expand it into others. */
+#include "graph/record.h"
+
 #include "graph/block.h"
-#include "graph/node.h"
 #include "ops/builder.h"
 
 enum { SHORT_KEY = 48, MOST_NODES = 1 << 30 };
 
-uint32_t dgl_inherited_flags(const dgl_graph *g, const dgl_kind *kind, const dgl_id *args) {
-  uint32_t flags = 0;
-  for (int k = 0; k < kind->inputs; k++)
-    if (dgl_bit(kind->reach, k)) flags |= dgl_node_at(g, args[k])->flags;
-  return flags & DGL_LEARNS;
-}
-
-static dgl_status make_room(dgl_graph *g) {
+dgl_status dgl_reserve_nodes(dgl_graph *g, size_t more) {
   dgl_env *env = &g->context->env;
-  if (g->nodes.count >= MOST_NODES)
+  if (g->nodes.count + more > MOST_NODES)
     return dgl_fail(env, DGL_ENOMEM, "a graph holds at most %d nodes; start a new one with dgl.graph()", MOST_NODES);
-  return dgl_reserve(env, &g->nodes, g->nodes.count + 1);
+  return dgl_reserve(env, &g->nodes, g->nodes.count + more);
 }
 
 dgl_status dgl_append(dgl_graph *g, const dgl_kind *kind, const dgl_id *args, uint32_t flags, dgl_id *made) {
-  if (g->nodes.count == g->nodes.capacity) DGL_TRY(make_room(g));
-  for (int k = 0; k < kind->inputs; k++) dgl_node_at(g, args[k])->uses++;
-  flags |= dgl_inherited_flags(g, kind, args);
-  *made = (dgl_id)g->nodes.count++;
-  *dgl_node_at(g, *made) = (dgl_node){.kind = kind, .run = kind, .args = args, .run_args = args, .flags = flags};
+  DGL_TRY(dgl_reserve_nodes(g, 1));
+  *made = dgl_place(g, kind, kind->inputs, args, flags);
   return DGL_OK;
 }
 
@@ -47,18 +38,12 @@ dgl_status dgl_append_copy(dgl_graph *g, const dgl_kind *kind, const dgl_id *x, 
   return dgl_append(g, kind, args, flags, made);
 }
 
-/* A parameter's old values are an ordinary operand, which must not batch with its new ones. */
-static const dgl_type *operand_type(const dgl_graph *g, dgl_id id) {
-  const dgl_node *node = dgl_node_at(g, id);
-  return node->flags & DGL_OUTDATED ? node->kind->type->plain : node->kind->type;
-}
-
 /* The one type that stands for a list: that of its largest batch. */
 static dgl_status list_type(const dgl_graph *g, const dgl_request *r, const dgl_type **common) {
-  const dgl_type *best = operand_type(g, r->x[0])->plain;
+  const dgl_type *best = dgl_operand_type(g, r->x[0])->plain;
   dgl_env *env = &g->context->env;
   for (int k = 1; k < r->inputs; k++) {
-    const dgl_type *type = operand_type(g, r->x[k])->plain;
+    const dgl_type *type = dgl_operand_type(g, r->x[k])->plain;
     if (type == best) continue;
     const dgl_shape *a = &best->shape, *b = &type->shape;
     if (type->device != best->device) return dgl_mixed_devices(best->device, type->device);
@@ -80,7 +65,7 @@ static inline dgl_status find_with(dgl_graph *g, const dgl_request *r, uint64_t 
     DGL_TRY(list_type(g, r, x));
     dgl_key_add_pointer(&key, x[0]);
   } else {
-    for (int k = 0; k < r->inputs; k++) dgl_key_add_pointer(&key, x[k] = operand_type(g, r->x[k]));
+    for (int k = 0; k < r->inputs; k++) dgl_key_add_pointer(&key, x[k] = dgl_operand_type(g, r->x[k]));
   }
   if (!r->inputs) dgl_key_add_pointer(&key, r->device ? r->device : g->context->device);
   if (r->op->flags & DGL_COUNTED) dgl_key_add(&key, (uint64_t)r->indices.first[1]);
@@ -89,7 +74,19 @@ static inline dgl_status find_with(dgl_graph *g, const dgl_request *r, uint64_t 
   return *kind ? DGL_OK : dgl_kind_new(g->context, key, r, x, kind);
 }
 
+/* Only a kind that needs nothing but a range check of its index, since the fast path does no more. */
+static void remember(dgl_graph *g, const dgl_request *r, const dgl_kind *kind) {
+  if (r->inputs < 1 || r->inputs > DGL_RECENT_INPUTS || r->attrs > 1 || r->indices.lists > 1 || kind->form.expand ||
+      r->op->check || (kind->flags & (DGL_COUNTED | DGL_RANDOM)))
+    return;
+  dgl_recent seen, *slot = dgl_recent_slot(g, r, &seen);
+  seen.kind = kind;
+  *slot = seen;
+}
+
 dgl_status dgl_find_kind(dgl_graph *g, const dgl_request *r, const dgl_kind **kind) {
+  *kind = dgl_recent_kind(g, r);
+  if (*kind) return DGL_OK;
   uint64_t short_key[SHORT_KEY], *words = short_key;
   const dgl_type *short_list[SHORT_KEY], **x = short_list;
   size_t most = 4 + (size_t)r->attrs + (r->op->flags & DGL_LIST ? 1 : (size_t)r->inputs);
@@ -101,6 +98,7 @@ dgl_status dgl_find_kind(dgl_graph *g, const dgl_request *r, const dgl_kind **ki
   }
   dgl_status status = words && x ? find_with(g, r, words, x, kind) : DGL_ENOMEM;
   dgl_arena_rewind(scratch, mark);
+  if (status == DGL_OK) remember(g, r, *kind);
   return status;
 }
 
@@ -174,6 +172,8 @@ static dgl_status add(dgl_graph *g, const dgl_request *r, dgl_id *made) {
 }
 
 dgl_status dgl_graph_add(dgl_graph *g, const dgl_request *r, dgl_id *made) {
+  *made = dgl_graph_add_quickly(g, r);
+  if (*made) return DGL_OK;
   if (g->context->postponed.count) DGL_TRY(dgl_settle(g->context));
   if (g->trace) DGL_TRY(dgl_check_traceable(g, r->x, r->inputs));
   return add(g, r, made);

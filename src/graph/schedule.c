@@ -22,18 +22,12 @@ typedef struct {
   dgl_graph *graph;
   dgl_arena *scratch;
   const dgl_id *unit;
-  uint32_t units, parties, cycles;
+  uint32_t units, parties, edges, cycles;
   party *party;
   edge *edge;
   uint32_t *party_of; /* for each unit */
   uint32_t *by_turn;  /* the parties */
 } scheduler;
-
-/* A node's mark is its place among the units. A mark left by another pass fails this test, so none needs clearing. */
-static bool find_unit(const scheduler *s, dgl_id id, uint32_t before, uint32_t *place) {
-  *place = dgl_node_at(s->graph, id)->mark;
-  return *place < before && s->unit[*place] == id;
-}
 
 /* Doubles an array that is full. The old one stays in the scratch until the plan ends. */
 static void *with_room(scheduler *s, void *array, uint32_t count, size_t each) {
@@ -42,39 +36,49 @@ static void *with_room(scheduler *s, void *array, uint32_t count, size_t each) {
   return grown && count ? memcpy(grown, array, count * each) : grown;
 }
 
-static dgl_status form_parties(scheduler *s) {
-  for (uint32_t i = 0; i < s->units; i++) {
-    dgl_node *node = dgl_node_at(s->graph, s->unit[i]);
-    dgl_signature *signature = node->run->signature;
-    if (signature->slot >= s->parties || s->party[signature->slot].signature != signature) {
-      s->party = with_room(s, s->party, s->parties, sizeof *s->party);
-      if (!s->party) return DGL_ENOMEM;
-      signature->slot = s->parties++;
-      s->party[signature->slot] = (party){.signature = signature};
-    }
-    node->mark = i;
-    s->party_of[i] = signature->slot;
-    s->party[signature->slot].nodes++;
-  }
+static dgl_status find_party(scheduler *s, dgl_signature *signature) {
+  if (signature->slot < s->parties && s->party[signature->slot].signature == signature) return DGL_OK;
+  s->party = with_room(s, s->party, s->parties, sizeof *s->party);
+  if (!s->party) return DGL_ENOMEM;
+  signature->slot = s->parties++;
+  s->party[signature->slot] = (party){.signature = signature};
   return DGL_OK;
 }
 
-static dgl_status link_parties(scheduler *s) {
-  uint32_t edges = 0;
+static dgl_status add_edge(scheduler *s, uint32_t source, party *user) {
+  s->edge = with_room(s, s->edge, s->edges, sizeof *s->edge);
+  if (!s->edge) return DGL_ENOMEM;
+  s->edge[s->edges++] = (edge){source, user->edges};
+  user->edges = s->edges;
+  if (source < 64) user->sources |= (uint64_t)1 << source;
+  return DGL_OK;
+}
+
+/* The one pass that visits the nodes. A node's mark is its place among the units; a mark that another pass left fails
+ * the test below, so none needs clearing. */
+static dgl_status survey(scheduler *s) {
+  dgl_node *nodes = s->graph->nodes.at;
+  dgl_ids *links = &s->graph->links;
+  links->count = 0;
   for (uint32_t i = 0; i < s->units; i++) {
-    const dgl_node *node = dgl_node_at(s->graph, s->unit[i]);
-    party *user = &s->party[s->party_of[i]];
-    for (int k = 0; k < node->run->inputs; k++) {
-      uint32_t place;
-      if (!find_unit(s, node->run_args[k], i, &place)) continue;
+    dgl_node *node = &nodes[s->unit[i]];
+    const dgl_kind *kind = node->run;
+    DGL_TRY(find_party(s, kind->signature));
+    DGL_TRY(dgl_reserve(&s->graph->context->env, links, links->count + 2 * (size_t)kind->inputs));
+    party *user = &s->party[s->party_of[i] = kind->signature->slot];
+    user->nodes++;
+    dgl_id *link = links->at + links->count;
+    for (int k = 0; k < kind->inputs; k++) {
+      dgl_id arg = node->run_args[k];
+      uint32_t place = nodes[arg].mark;
+      if (place >= i || s->unit[place] != arg) continue;
+      *link++ = i;
+      *link++ = place;
       uint32_t source = s->party_of[place];
-      if (source < 64 && (user->sources >> source & 1)) continue;
-      if (source < 64) user->sources |= (uint64_t)1 << source;
-      s->edge = with_room(s, s->edge, edges, sizeof *s->edge);
-      if (!s->edge) return DGL_ENOMEM;
-      s->edge[edges++] = (edge){source, user->edges};
-      user->edges = edges;
+      if (source >= 64 || !(user->sources >> source & 1)) DGL_TRY(add_edge(s, source, user));
     }
+    links->count = (size_t)(link - links->at);
+    node->mark = i;
   }
   return DGL_OK;
 }
@@ -114,17 +118,17 @@ static dgl_status find_cycles(scheduler *s) {
 
 /* Gives each unit its round within its cycle, and each cycle its number of rounds. */
 static void count_rounds(const scheduler *s, uint32_t *round, uint32_t *rounds) {
+  const dgl_ids *links = &s->graph->links;
+  memset(round, 0, s->units * sizeof *round);
+  for (size_t i = 0; i < links->count; i += 2) {
+    uint32_t user = links->at[i], source = links->at[i + 1];
+    const party *a = &s->party[s->party_of[source]], *b = &s->party[s->party_of[user]];
+    uint32_t earliest = (round[source] + (a->turn >= b->turn)) * (a->cycle == b->cycle);
+    round[user] = DGL_MAX(round[user], earliest);
+  }
   for (uint32_t i = 0; i < s->units; i++) {
-    const dgl_node *node = dgl_node_at(s->graph, s->unit[i]);
-    const party *user = &s->party[s->party_of[i]];
-    uint32_t earliest = 0, place;
-    for (int k = 0; k < node->run->inputs; k++) {
-      if (!find_unit(s, node->run_args[k], i, &place)) continue;
-      const party *source = &s->party[s->party_of[place]];
-      if (source->cycle == user->cycle) earliest = DGL_MAX(earliest, round[place] + (source->turn >= user->turn));
-    }
-    round[i] = earliest;
-    rounds[user->cycle] = DGL_MAX(rounds[user->cycle], earliest + 1);
+    uint32_t *most = &rounds[s->party[s->party_of[i]].cycle];
+    *most = DGL_MAX(*most, round[i] + 1);
   }
 }
 
@@ -178,11 +182,10 @@ dgl_status dgl_make_schedule(dgl_graph *g, bool batch, dgl_schedule *schedule) {
   scheduler s = {.graph = g, .scratch = &g->context->scratch, .unit = g->units.at, .units = (uint32_t)g->units.count};
   s.party_of = dgl_arena_array(s.scratch, uint32_t, s.units);
   if (!s.party_of) return DGL_ENOMEM;
-  DGL_TRY(form_parties(&s));
+  DGL_TRY(survey(&s));
   if (s.parties == s.units) return DGL_OK;
   s.by_turn = dgl_arena_array(s.scratch, uint32_t, s.parties);
   if (!s.by_turn) return DGL_ENOMEM;
-  DGL_TRY(link_parties(&s));
   DGL_TRY(find_cycles(&s));
   return sort_into_steps(&s, schedule);
 }

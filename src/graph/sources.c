@@ -32,6 +32,7 @@ static dgl_status add_leaf(dgl_graph *g, dgl_parameter *p, bool constant) {
   DGL_TRY(dgl_append(g, kind, place, DGL_SOURCE | DGL_HIDDEN | (constant || p->frozen ? 0 : DGL_LEARNS), &id));
   dgl_node_at(g, id)->value = p->values;
   dgl_parameter_retain(p);
+  p->leaves++;
   p->leaf[constant] = *place;
   g->leaves.at[g->leaves.count++] = (dgl_leaf){p, id, constant, false};
   return DGL_OK;
@@ -55,6 +56,10 @@ dgl_status dgl_graph_parameter(dgl_graph *g, dgl_parameter *p, bool constant, dg
     dgl_node_at(g, leaf->id)->flags &= ~(uint32_t)DGL_HIDDEN;
   }
   *made = leaf->id;
+  if (!constant) {
+    p->node = leaf->id;
+    p->epoch = g->context->epoch;
+  }
   return DGL_OK;
 }
 

@@ -66,15 +66,12 @@ dgl_status dgl_operand_items(dgl_graph *g, dgl_nodes step, int32_t count, int k,
   }
   float **table = dgl_arena_array(&g->context->scratch, float *, count), **next = table;
   if (!table) return DGL_ENOMEM;
-  for (size_t i = 0; i < step.count; i++) {
-    node = dgl_node_at(g, step.at[i]);
-    arg = dgl_node_at(g, node->run_args[k]);
-    if (step.count == (size_t)count) {
-      table[i] = part_of(arg, part);
-    } else {
-      list_operand(node->run, k, arg, part, next, 1);
-      next += node->run->items;
-    }
+  const dgl_node *nodes = g->nodes.at;
+  if (step.count == (size_t)count) {
+    for (size_t i = 0; i < step.count; i++) table[i] = part_of(&nodes[nodes[step.at[i]].run_args[k]], part);
+  } else {
+    for (size_t i = 0; i < step.count; next += nodes[step.at[i++]].run->items)
+      list_operand(nodes[step.at[i]].run, k, &nodes[nodes[step.at[i]].run_args[k]], part, next, 1);
   }
   *items = span_of(table, count);
   return DGL_OK;
@@ -134,8 +131,9 @@ static dgl_status list_particulars(dgl_graph *g, dgl_nodes step, uint32_t flags,
 dgl_status dgl_prepare_call(dgl_graph *g, dgl_nodes step, int32_t inputs, dgl_call *call) {
   const dgl_node *first = dgl_node_at(g, step.at[0]);
   const dgl_kind *kind = first->run;
-  int64_t count = 0;
-  for (size_t i = 0; i < step.count; i++) count += dgl_node_at(g, step.at[i])->run->items;
+  bool one_each = kind->signature->one_item && !step.mixed;
+  int64_t count = one_each ? (int64_t)step.count : 0;
+  for (size_t i = 0; i < step.count && !one_each; i++) count += dgl_node_at(g, step.at[i])->run->items;
   if (count > INT32_MAX) return too_large(g);
   dgl_operand *x = dgl_arena_array(&g->context->scratch, dgl_operand, inputs);
   if (!x) return DGL_ENOMEM;

@@ -49,6 +49,7 @@ void dgl_parameter_step(dgl_parameter *p, const dgl_step *step) {
   dgl_parameter_retain(p);
   p->context->postponed.at[p->context->postponed.count++] = p;
   p->postponed = true;
+  p->epoch = 0;
   p->step = *step;
 }
 
