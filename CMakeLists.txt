@@ -27,6 +27,7 @@ endif()
 if(DGL_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  add_compile_definitions(DGL_SANITIZE)
 endif()
 
 # ---- The engine, which never sees a Lua header ----

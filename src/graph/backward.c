@@ -1,6 +1,6 @@
-/* The backward pass. It schedules the loss's ancestors anew, so it batches well however the forward pass was cut up by
- * reads. A gradient gets memory when it is first written, and that write sets it wherever it can. Parameters' gradients
- * come last, as one product for each weight. */
+/* The backward pass. If reads have cut the forward pass up, it schedules the loss's ancestors anew, and so batches as
+ * well as ever. A gradient gets memory when it is first written, and that write sets it wherever it can. Parameters'
+ * gradients come last, as one product for each weight. */
 #include "graph/plan.h"
 #include "ops/call.h"
 #include "ops/formula.h"
@@ -52,12 +52,31 @@ static dgl_status list_ancestors(dgl_graph *g, dgl_id loss, bool full, bool to_p
       if (dgl_is_leaf(arg) ? learns && to_parameters : learns || full) DGL_TRY(want(g, node->run_args[k], &waiting));
     }
   }
+  return DGL_OK;
+}
+
+static dgl_status keep_wanted_steps(dgl_graph *g, dgl_schedule *schedule) {
+  uint32_t *first = dgl_arena_zeroed(&g->context->scratch, uint32_t, g->whole.steps + 1), kept = 0;
+  if (!first) return DGL_ENOMEM;
+  *schedule = (dgl_schedule){0, g->units.at, first};
+  for (size_t s = 0; s < g->whole.steps; s++) {
+    for (uint32_t i = g->whole.first[s]; i < g->whole.first[s + 1]; i++)
+      if (is_wanted(dgl_node_at(g, g->whole.node[i]))) g->units.at[kept++] = g->whole.node[i];
+    if (kept > first[schedule->steps]) first[++schedule->steps] = kept;
+  }
+  return DGL_OK;
+}
+
+/* Orders the ancestors, which are listed last first. */
+static dgl_status schedule_ancestors(dgl_graph *g, dgl_schedule *schedule) {
+  *schedule = g->whole;
+  if (g->whole.steps) return g->whole.first[g->whole.steps] == g->units.count ? DGL_OK : keep_wanted_steps(g, schedule);
   for (size_t low = 0, high = g->units.count; low + 1 < high; low++) {
     dgl_id id = g->units.at[low];
     g->units.at[low] = g->units.at[--high];
     g->units.at[high] = id;
   }
-  return DGL_OK;
+  return dgl_make_schedule(g, g->options.autobatch, schedule);
 }
 
 /* ---- Where a step's gradients go ---- */
@@ -135,7 +154,8 @@ static dgl_status place_gradient(dgl_graph *g, dgl_nodes step, const dgl_call *c
   const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
   bool partial = dgl_bit(kind->partial, k);
   survey s = survey_operands(g, step, k);
-  *dx = (dgl_operand){.size = c->x[k].size, .add = partial || s.written || s.repeated};
+  *dx =
+      (dgl_operand){.size = kind->flags & DGL_RAGGED ? 0 : kind->x_size[k], .add = partial || s.written || s.repeated};
   DGL_TRY(allot_gradients(g, step, k, s.floats, dx->add));
   DGL_TRY(dgl_operand_items(g, step, c->run ? c->run[c->count] : c->count, k, DGL_OF_GRADIENT, &dx->at));
   if (!s.repeated || dgl_bit(kind->form.op->scatters, k)) return DGL_OK;
@@ -179,7 +199,7 @@ static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
   int32_t inputs = kind->form.inputs;
   if (!kind->reach || (kind->flags & DGL_ENTRIES)) return DGL_OK;
   dgl_call c;
-  DGL_TRY(dgl_prepare_call(g, step, inputs, &c));
+  DGL_TRY(dgl_prepare_call(g, step, kind->flags & DGL_WEIGHTED ? 1 : inputs, &c));
   dgl_operand *dx = dgl_arena_zeroed(c.scratch, dgl_operand, inputs);
   dgl_span *later = dgl_arena_zeroed(c.scratch, dgl_span, inputs);
   if (!dx || !later) return DGL_ENOMEM;
@@ -271,7 +291,7 @@ static dgl_status propagate(dgl_graph *g, dgl_id loss, bool full, bool to_parame
   for (int d = 0; d < context->device_count; d++) dgl_arena_reset(&g->store[d].gradients);
   DGL_TRY(list_ancestors(g, loss, full, to_parameters));
   dgl_schedule schedule;
-  DGL_TRY(dgl_make_schedule(g, g->options.autobatch, &schedule));
+  DGL_TRY(schedule_ancestors(g, &schedule));
 
   dgl_node *node = dgl_node_at(g, loss);
   dgl_device *device = node->kind->type->device;

@@ -74,6 +74,7 @@ dgl_status dgl_graph_invalidate(dgl_graph *g) {
   g->planned = g->plain = 1;
   g->asked = 0;
   dgl_intern_reset(&g->templates);
+  g->whole.steps = 0;
   dgl_arena_reset(&g->plans);
   for (int d = 0; d < g->context->device_count; d++) dgl_arena_reset(&g->store[d].values);
   dgl_graph_keep_memory(g, 0);

@@ -28,10 +28,19 @@ static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
   return kind->form.formula ? dgl_formula_forward(&call) : kind->form.op->forward(&call);
 }
 
+static dgl_status keep_schedule(dgl_graph *g, const dgl_schedule *s) {
+  g->whole.node = dgl_arena_copy(&g->plans, dgl_id, s->node, s->first[s->steps]);
+  g->whole.first = dgl_arena_copy(&g->plans, uint32_t, s->first, s->steps + 1);
+  if (!g->whole.node || !g->whole.first) return DGL_ENOMEM;
+  g->whole.steps = s->steps;
+  return DGL_OK;
+}
+
 static dgl_status run_units(dgl_graph *g) {
   dgl_context *context = g->context;
   dgl_schedule schedule;
   DGL_TRY(dgl_make_schedule(g, g->options.autobatch, &schedule));
+  if (g->planned == 1 && schedule.first && !g->options.inference) DGL_TRY(keep_schedule(g, &schedule));
   dgl_arena_mark mark = context->scratch.top;
   dgl_status status = DGL_OK;
   dgl_begin_devices(context);
@@ -122,7 +131,9 @@ void dgl_forget_plan(dgl_node *node) {
 
 /* Runs the units if listing them went well. After a failure they are left without values, as they were. */
 static dgl_status finish_plan(dgl_graph *g, dgl_status status, dgl_arena_mark scratch) {
+  g->whole.steps = 0;
   if (status == DGL_OK) status = run_units(g);
+  if (status != DGL_OK) g->whole.steps = 0;
   dgl_id oldest = UINT32_MAX;
   for (size_t i = 0; i < g->units.count && (status != DGL_OK || g->checkpoints.count); i++) {
     dgl_node *node = dgl_node_at(g, g->units.at[i]);

@@ -61,6 +61,7 @@ void dgl_graph_truncate(dgl_graph *g, size_t nodes) {
     dgl_parameter_release(p);
   }
   if (g->backward.nodes > nodes) dgl_forget_gradients(g);
+  if (g->planned > nodes) g->whole.steps = 0;
   g->nodes.count = nodes;
   g->planned = DGL_MIN(g->planned, (dgl_id)nodes);
   g->plain = DGL_MIN(g->plain, (dgl_id)nodes);

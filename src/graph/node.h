@@ -57,6 +57,13 @@ typedef struct {
   dgl_arena_mark records, plans, inputs[DGL_MAX_DEVICES], values[DGL_MAX_DEVICES];
 } dgl_checkpoint;
 
+/* Step s runs the nodes node[first[s]] .. node[first[s + 1] - 1]. Without `first`, each node is a step. */
+typedef struct {
+  size_t steps;
+  const dgl_id *node;
+  const uint32_t *first;
+} dgl_schedule;
+
 struct dgl_graph {
   dgl_context *context;
   dgl_graph *outer; /* the one that it suspends */
@@ -71,11 +78,12 @@ struct dgl_graph {
   dgl_arena records, plans; /* host memory for `args` and `run_args` */
   dgl_store store[DGL_MAX_DEVICES];
 
-  dgl_id planned; /* the nodes from here on are new. An earlier one without a value is computed when it is needed */
-  dgl_id plain;   /* no node before this is folded, fused or merged */
-  dgl_id asked;   /* the last node that the script has asked for */
-  dgl_ids units;  /* the nodes of the plan under way */
-  dgl_ids links;  /* the scheduler's: pairs of a unit's place and an operand's */
+  dgl_id planned;     /* the nodes from here on are new. An earlier one without a value is computed when it is needed */
+  dgl_id plain;       /* no node before this is folded, fused or merged */
+  dgl_id asked;       /* the last node that the script has asked for */
+  dgl_ids units;      /* the nodes of the plan under way */
+  dgl_ids links;      /* the scheduler's: pairs of a unit's place and an operand's */
+  dgl_schedule whole; /* if one plan has computed all that is computed, its steps, for backward to use again */
   uint32_t stamp;
 
   struct {

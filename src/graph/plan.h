@@ -27,13 +27,6 @@ dgl_status dgl_merge(dgl_graph *g, dgl_merger *m, dgl_id id);
 
 /* ---- schedule.c ---- */
 
-/* Step s runs the nodes node[first[s]] .. node[first[s + 1] - 1]. Without `first`, each node is a step. */
-typedef struct {
-  size_t steps;
-  const dgl_id *node;
-  const uint32_t *first;
-} dgl_schedule;
-
 /* Orders g->units, in which each node follows its operands. */
 dgl_status dgl_make_schedule(dgl_graph *g, bool batch, dgl_schedule *schedule);
 

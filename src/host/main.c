@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bind/bind.h"
+#include "host/allocator.h"
 #include "host/embedded.h"
 
 /* Modules are compiled only when required, so start-up pays for none that a script leaves unused. */
@@ -49,13 +50,30 @@ static int run(lua_State *L) {
   return 1;
 }
 
+typedef struct {
+  bool on, continued;
+} warnings;
+
+/* As in `lua`: off until a script calls warn("@on"). */
+static void print_warning(void *state, const char *text, int continues) {
+  warnings *w = state;
+  if (!w->continued && !continues && *text == '@')
+    w->on = strcmp(text, "@on") == 0 || (w->on && strcmp(text, "@off") != 0);
+  else if (w->on)
+    fprintf(stderr, "%s%s%s", w->continued ? "" : "Lua warning: ", text, continues ? "" : "\n");
+  w->continued = continues;
+}
+
 int main(int argc, char **argv) {
   (void)argc;
-  lua_State *L = luaL_newstate();
+  dgl_lua_heap heap = {0};
+  warnings warned = {0};
+  lua_State *L = lua_newstate(dgl_lua_allocate, &heap);
   if (!L) {
     fputs("dgl: not enough memory\n", stderr);
     return EXIT_FAILURE;
   }
+  lua_setwarnf(L, print_warning, &warned);
   lua_pushcfunction(L, run);
   lua_pushlightuserdata(L, argv);
   if (lua_pcall(L, 1, 1, 0) != LUA_OK) {
@@ -64,5 +82,6 @@ int main(int argc, char **argv) {
   }
   int status = lua_toboolean(L, -1) ? EXIT_SUCCESS : EXIT_FAILURE;
   lua_close(L);
+  dgl_lua_heap_free(&heap);
   return status;
 }

@@ -94,8 +94,8 @@ enum {
   DGL_RAGGED = 1 << 4,      /* nodes batch whatever their shapes, if attributes and `n` are equal */
   DGL_COUNTED = 1 << 5,     /* the rule needs to know how many indices there are */
   DGL_RANDOM = 1 << 6,      /* each node gets a key */
-  DGL_WEIGHTED = 1 << 7,    /* if x[0] is a parameter, it is shared by the step and `backward_weight` is used */
-  DGL_ENTRIES = 1 << 8,     /* x[0] is a lookup, and only the indexed entries are read */
+  DGL_WEIGHTED = 1 << 7, /* if x[0] is a parameter, it is shared by the step, and `backward` sees no other x, nor y */
+  DGL_ENTRIES = 1 << 8,  /* x[0] is a lookup, and only the indexed entries are read */
 };
 
 struct dgl_op {
