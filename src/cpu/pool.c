@@ -24,6 +24,7 @@ typedef struct dgl_worker {
   int part, parts;
   dgl_task *task;
   const void *job;
+  double took; /* over its last part; 0 if the caller ran that */
   _Alignas(DGL_ALIGNMENT) sem_t alarm;
   pthread_t thread;
 } worker;
@@ -59,6 +60,12 @@ static bool spin_while(worker *w, int state, double seconds) {
   }
 }
 
+static double timed(dgl_task *task, const void *job, int part, int parts) {
+  double start = dgl_now();
+  task(job, part, parts);
+  return dgl_now() - start;
+}
+
 static void *work(void *self) {
   worker *w = self;
   dgl_flush_denormals();
@@ -66,7 +73,7 @@ static void *work(void *self) {
     if (!spin_while(w, IDLE, SPIN) && move(w, IDLE, ASLEEP))
       while (sem_wait(&w->alarm) != 0) continue;
     if (move(w, OFFERED, BUSY)) {
-      w->task(w->job, w->part, w->parts);
+      w->took = timed(w->task, w->job, w->part, w->parts);
       atomic_store_explicit(&w->state, IDLE, memory_order_release);
     } else if (atomic_load(&w->state) == LEAVING) {
       return NULL;
@@ -81,7 +88,7 @@ static void start_workers(dgl_pool *pool, int wanted) {
     pool->workers = dgl_alloc_zeroed(pool->env, (size_t)(pool->threads - 1) * sizeof(worker));
     if (!pool->workers) return;
     pool->process = getpid();
-    pool->credit = FULL_CREDIT;
+    pool->credit = FULL_CREDIT / 4;
   }
   sigset_t all, before;
   sigfillset(&all);
@@ -105,8 +112,8 @@ void dgl_pool_stop(dgl_pool *pool) {
   *pool = (dgl_pool){.env = pool->env, .threads = pool->threads};
 }
 
-/* Whether the workers can take this many parts. */
-static bool ready(dgl_pool *pool, int parts, double now) {
+bool dgl_pool_ready(dgl_pool *pool, int parts) {
+  double now = dgl_now();
   if (now < pool->rest_until) return false;
   if (pool->started >= parts - 1) return true;
   if (pool->process != getpid()) dgl_pool_stop(pool);
@@ -125,32 +132,30 @@ static void keep_account(dgl_pool *pool, double saved, double now) {
 }
 
 void dgl_pool_run(dgl_pool *pool, int parts, dgl_task *task, const void *job) {
-  double start = parts > 1 ? dgl_now() : 0;
-  if (parts == 1 || !ready(pool, parts, start)) {
+  if (parts == 1 || pool->started < parts - 1) {
     for (int part = 0; part < parts; part++) task(job, part, parts);
     return;
   }
+  double start = dgl_now();
   worker *first = pool->workers, *end = first + parts - 1;
   for (worker *w = first; w < end; w++) {
     w->task = task;
     w->job = job;
     w->parts = parts;
+    w->took = 0;
     tell(w, OFFERED);
   }
-  double offered = dgl_now();
-  task(job, 0, parts);
-  double each = dgl_now() - offered;
-
-  bool missed = false;
-  for (worker *w = first; w < end; w++) {
-    if (atomic_load(&w->state) != OFFERED || !move(w, OFFERED, IDLE)) continue;
-    task(job, w->part, parts);
-    missed = true;
-  }
+  double own = timed(task, job, 0, parts), missed = 0;
   for (worker *w = first; w < end; w++)
-    while (!spin_while(w, BUSY, SPIN)) continue;
+    if (atomic_load(&w->state) == OFFERED && move(w, OFFERED, IDLE)) missed += timed(task, job, w->part, parts);
 
+  /* Either time may include a spell off the core, so the shorter one is the better measure of a part. */
+  double alone = own + missed;
+  for (worker *w = first; w < end; w++) {
+    while (!spin_while(w, BUSY, SPIN)) continue;
+    alone += DGL_MIN(w->took, own);
+  }
   double now = dgl_now();
-  keep_account(pool, each * parts - (now - start), now);
-  if (missed && pool->process != getpid()) dgl_pool_stop(pool); /* the next task starts workers in this process */
+  keep_account(pool, alone - (now - start), now);
+  if (missed > 0 && pool->process != getpid()) dgl_pool_stop(pool); /* the next task starts workers in this process */
 }

@@ -24,13 +24,17 @@ typedef struct {
 
 typedef void dgl_task(const void *job, int part, int parts);
 
+/* Whether there are workers for this many parts, and they are not resting. Starts them if need be. */
+bool dgl_pool_ready(dgl_pool *pool, int parts);
+
 /* Into how many parts to cut work that would take one thread about this long. */
-static inline int dgl_pool_parts(const dgl_pool *pool, int64_t cycles) {
-  return (int)DGL_MAX(DGL_MIN(pool->threads, cycles / DGL_PART_CYCLES), 1);
+static inline int dgl_pool_parts(dgl_pool *pool, int64_t cycles) {
+  int parts = (int)DGL_MIN(pool->threads, cycles / DGL_PART_CYCLES);
+  return parts > 1 && dgl_pool_ready(pool, parts) ? parts : 1;
 }
 
-/* Calls the task once for each part, of at most `threads`, and returns when all are done. It cannot fail: the caller
- * runs any part that no worker takes. */
+/* Calls the task once for each part, of no more than dgl_pool_parts gave, and returns when all are done. It cannot
+ * fail: the caller runs any part that no worker takes. */
 void dgl_pool_run(dgl_pool *pool, int parts, dgl_task *task, const void *job);
 
 void dgl_pool_stop(dgl_pool *pool);

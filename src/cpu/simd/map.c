@@ -129,11 +129,14 @@ static void run_patch(const void *command, dgl_patch patch) {
   int32_t width = patch.to - patch.from, items = patch.end - patch.first;
   bool direct = width >= DGL_MIN(LONG_ITEM, room) || (items == 1 && width % LANES == 0);
   int32_t left = direct ? width % LANES : width, rest = patch.to - left;
-  for (int32_t i = patch.first; direct && i < patch.end; i++)
-    for (int32_t from = patch.from, n; from < rest; from += n)
-      run_direct(c, &m, i, from, n = DGL_MIN(room, rest - from));
-  for (int32_t i = patch.first, n; left && i < patch.end; i += n)
-    run_gathered(c, &m, i, n = items == 1 ? 1 : DGL_MIN(room / left, patch.end - i), rest, left);
+  for (int32_t i = patch.first; direct && i < patch.end; i++) {
+    for (int32_t from = patch.from; from < rest; from += DGL_MIN(room, rest - from))
+      run_direct(c, &m, i, from, DGL_MIN(room, rest - from));
+  }
+  for (int32_t i = patch.first, count; left && i < patch.end; i += count) {
+    count = DGL_MIN(room / left, patch.end - i);
+    run_gathered(c, &m, i, count, rest, left);
+  }
 }
 
 dgl_status DGL_FOR_ISA(map)(dgl_device *d, int32_t count, const dgl_map_command *c) {

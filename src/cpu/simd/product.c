@@ -108,7 +108,7 @@ static dgl_status multiply_all(dgl_cpu *cpu, matrix_list *l) {
     largest = DGL_MAX(largest, cycles);
   }
   int parts = dgl_pool_parts(&cpu->pool, l->cycles);
-  if (l->matrices > 1 && (largest * 4 * parts <= l->cycles || dgl_pool_parts(&cpu->pool, largest) == 1)) {
+  if (l->matrices > 1 && (largest * 4 * parts <= l->cycles || largest < 2 * DGL_PART_CYCLES)) {
     DGL_TRY(dgl_reserve(cpu->device.env, &cpu->scratch, (size_t)parts * SCRATCH_FLOATS));
     l->scratch = cpu->scratch.at;
     dgl_pool_run(&cpu->pool, parts, multiply_some, l);
