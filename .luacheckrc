@@ -1,6 +1,6 @@
 std = "lua54"
 max_code_line_length = false -- StyLua decides where code breaks
-include_files = { "lua/**/*.lua", "examples/**/*.lua", "spec/**/*.lua" }
+include_files = { "lua/**/*.lua", "examples/**/*.lua", "spec/**/*.lua", "packaging/*.lua" }
 
 files["spec"] = { std = "+busted" }
 -- Definitions for the language server: functions without bodies.

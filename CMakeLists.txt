@@ -54,6 +54,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
   endif()
   dgl_add_kernels(avx2 -mavx2 -mfma ${whole_vectors})
   dgl_add_kernels(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma -mprefer-vector-width=512 ${whole_vectors})
+  # Editors and clang-tidy need each file only once.
+  set_target_properties(dgl_avx2 dgl_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_compile_definitions(dgl_engine PRIVATE DGL_X86_SIMD)
 endif()
 

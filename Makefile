@@ -8,9 +8,9 @@ export PATH := $(PATH):$(DGL_TOOLS)/bin
 MAKEFLAGS += --no-print-directory
 
 C_FILES = $(shell find src spec -name '*.[ch]')
-LUA_FILES = $(shell find lua examples spec -name '*.lua')
+LUA_FILES = $(shell find lua examples spec packaging -name '*.lua')
 
-.PHONY: all configure demo test lint format clean
+.PHONY: all configure demo test reference lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -25,12 +25,16 @@ demo: packages-demo all
 test: packages-test all
 	$(BUILD)/dgl spec/run.lua $(BUSTED_FLAGS)
 
+# Writes the files that are made from the operation table.
+reference: all
+	$(BUILD)/dgl packaging/reference.lua
+
 lint: packages-lint configure
 	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
 	@echo stylua && .ci/stylua check $(LUA_FILES)
 	luacheck --quiet .
 	lua-language-server --check=lua --configpath=$(CURDIR)/.luarc.json --logpath=$(BUILD)/luals --checklevel=Warning
-	find src -name '*.c' | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD) --quiet --extra-arg=-fno-caret-diagnostics
+	find src -name '*.c' | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD) --quiet
 
 format: packages-lint
 	@clang-format -i $(C_FILES)

@@ -33,7 +33,10 @@ describe("expressions", function()
     for _, order in ipairs { { 1, 2, 3 }, { 1, 3, 2 }, { 2, 1, 3 }, { 2, 3, 1 }, { 3, 1, 2 }, { 3, 2, 1 } } do
       local b, W = dgl.zeros { 2, batch = order[1] }, dgl.zeros { 2, 2, batch = order[2] }
       local v = dgl.zeros { 2, batch = order[3] }
-      assert.error_matches(function() dgl.affine_transform { b, W, v } end, "affine_transform: batch sizes [23] and [23]")
+      assert.error_matches(
+        function() dgl.affine_transform { b, W, v } end,
+        "affine_transform: batch sizes [23] and [23]"
+      )
     end
   end)
 

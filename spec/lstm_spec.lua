@@ -52,7 +52,10 @@ describe("dgl.nn.lstm", function()
   end)
 
   it("blames the script for wrong options and inputs", function()
-    expect.error("lstm: hidden must be a whole number from 1, got nil", function() dgl.nn.lstm(model, { input = 2 }) end)
+    expect.error(
+      "lstm: hidden must be a whole number from 1, got nil",
+      function() dgl.nn.lstm(model, { input = 2 }) end
+    )
     expect.error("hidden", function() dgl.nn.lstm(model, { input = 2, hiden = 2 }) end)
     local lstm = dgl.nn.lstm(model, { input = 2, hidden = 3 })
     expect.error("cannot multiply {12, 2} by {3}", function() lstm:start():step(dgl.ones(3)) end)

@@ -1,3 +1,4 @@
+local check_reference = require "spec.support.reference"
 local dgl = require "dgl"
 local expect = require "spec.support.expect"
 
@@ -19,17 +20,7 @@ local function update(trainer, ...)
 end
 
 describe("trainers.json", function()
-  it("passes", function()
-    local folder = debug.getinfo(1, "S").source:match "^@(.-)[^/]*$" .. "reference/"
-    local report, status = {}, nil
-    local script = setmetatable({
-      arg = { folder .. "trainers.json" },
-      print = function(line) report[#report + 1] = line end,
-      os = { exit = function(code) status = code end },
-    }, { __index = _G })
-    assert(loadfile(folder .. "check_training.lua", "t", script))()
-    assert.equal(0, status, table.concat(report, "\n"))
-  end)
+  it("passes", function() check_reference("check_training.lua", "trainers.json") end)
 end)
 
 describe("a trainer", function()

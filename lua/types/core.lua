@@ -59,6 +59,32 @@ function internal.is_terminal(file) end
 ---@return string[]
 function internal.split(line) end
 
+---Traces a function of expressions once in each graph, and replays it fused.
+---@generic F: function
+---@param body F
+---@return F
+function internal.block(body) end
+
+---@return boolean
+function internal.is_inference() end
+
+---@class dgl.core.Argument
+---@field name string
+---@field type string
+---@field default? string
+---@field optional boolean
+---@field option boolean it is a field of the last table
+
+---@class dgl.core.Operation
+---@field name string
+---@field family string
+---@field help string
+---@field arguments dgl.core.Argument[]
+
+---The public rows of the operation table.
+---@return dgl.core.Operation[]
+function internal.operations() end
+
 ---@class dgl.core: dgl
 ---@field internal dgl.core.Internal
 local core = {}

@@ -9,7 +9,7 @@
 ---@field device? string by default, the collection's
 
 ---Values that a trainer updates. It can stand wherever an expression can.
----@class dgl.Parameter
+---@class dgl.Parameter: dgl.Operand
 local Parameter = {}
 
 ---The full name, such as `/encoder/W`.
@@ -36,6 +36,11 @@ function Parameter:set_updated(updated) end
 
 ---@return boolean
 function Parameter:is_lookup() end
+
+---The values without a gradient; with an index, one entry of a lookup.
+---@param index? integer|integer[]
+---@return dgl.Expression
+function Parameter:const(index) end
 
 ---A table of entries, of which a graph usually reads a few.
 ---@class dgl.Lookup: dgl.Parameter

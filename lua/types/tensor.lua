@@ -9,7 +9,7 @@
 ---@alias dgl.Values number|table|dgl.Tensor
 
 ---float32 values on the host, which outlive graphs.
----@class dgl.Tensor
+---@class dgl.Tensor: dgl.Operand
 local Tensor = {}
 
 ---@return dgl.Shape

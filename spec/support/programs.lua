@@ -9,7 +9,7 @@ local function generator(seed)
   local state = seed * 2654435761 + 12345
   return function(n)
     state = state * 6364136223846793005 + 1442695040888963407
-    return (state >> 33) % n + 1
+    return state // 0x200000000 % n + 1
   end
 end
 

@@ -147,6 +147,7 @@ int dgl_open_initializers(lua_State *L);
 int dgl_open_trainer(lua_State *L);
 int dgl_open_graph(lua_State *L);
 int dgl_open_operations(lua_State *L);
+int dgl_open_catalog(lua_State *L);
 int dgl_open_values(lua_State *L);
 int dgl_open_expression(lua_State *L); /* adds operators, operations and __index to parameters and tensors */
 int dgl_open_block(lua_State *L);

@@ -4,11 +4,14 @@
 #include <locale.h>
 #include <stdlib.h>
 
-#define DGL_FAMILY(name) extern const dgl_op dgl_##name##_ops[];
+#define DGL_FAMILY(name, heading) extern const dgl_op dgl_##name##_ops[];
 #include "ops/families.def"
 
-static const dgl_op *const families[] = {
-#define DGL_FAMILY(name) dgl_##name##_ops,
+static const struct {
+  const dgl_op *rows;
+  const char *heading;
+} families[] = {
+#define DGL_FAMILY(name, heading) {dgl_##name##_ops, heading},
 #include "ops/families.def"
 };
 
@@ -85,9 +88,10 @@ const dgl_entry *dgl_catalog_find(const dgl_catalog *catalog, const char *name) 
   return dgl_intern_find(&catalog->names, name_key(name, word));
 }
 
-static dgl_status enter(dgl_catalog *catalog, const dgl_op *op, locale_t plain) {
+static dgl_status enter(dgl_catalog *catalog, const dgl_op *op, const char *family, locale_t plain) {
   dgl_entry *entry = &catalog->entry[catalog->entries++];
   entry->op = op;
+  entry->family = family;
   parse_arguments(entry, plain);
   uint64_t word[NAME_WORDS];
   dgl_key key = name_key(op->name, word);
@@ -105,12 +109,13 @@ dgl_catalog *dgl_catalog_new(dgl_env *env) {
   catalog->names.arena.env = env;
   int rows = 0;
   for (int f = 0; f < DGL_LENGTH(families); f++)
-    for (const dgl_op *op = families[f]; op->name; op++) rows++;
+    for (const dgl_op *op = families[f].rows; op->name; op++) rows++;
   catalog->entry = dgl_arena_zeroed(&catalog->names.arena, dgl_entry, rows);
   locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
   bool good = catalog->entry && plain;
   for (int f = 0; f < DGL_LENGTH(families); f++)
-    for (const dgl_op *op = families[f]; good && op->name; op++) good = enter(catalog, op, plain) == DGL_OK;
+    for (const dgl_op *op = families[f].rows; good && op->name; op++)
+      good = enter(catalog, op, families[f].heading, plain) == DGL_OK;
   if (plain) freelocale(plain);
   if (good) return catalog;
   dgl_catalog_free(catalog);

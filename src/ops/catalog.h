@@ -35,6 +35,7 @@ enum { DGL_MAX_ARGUMENTS = 9 };
 
 typedef struct dgl_entry {
   const dgl_op *op;
+  const char *family;
   const struct dgl_entry *overload; /* the next row of this name */
   bool first;                       /* of its name */
   int arguments, positional;

@@ -14,8 +14,11 @@ local function step(p, x, h, c, mask_x, mask_h)
   return dgl.cmult(gate(3):logistic(), c:tanh()), c
 end
 
+---@class dgl.nn.LstmOptions: dgl.nn.RecurrentOptions
+---@field forget_bias? number
+
 ---@param model dgl.Model
----@param given { input: integer, hidden: integer, layers?: integer, dropout?: number, dropout_h?: number, forget_bias?: number, name?: string }
+---@param given dgl.nn.LstmOptions
 ---@return dgl.nn.Recurrent
 return function(model, given)
   local o = options.read("lstm", model, given, recurrent.options, { forget_bias = options.number(1) })

@@ -4,8 +4,9 @@ local options = require "dgl.nn.options"
 
 local raise = dgl.internal.raise
 
----One step of one layer. h and c are nil at a zero start, and a mask is nil when there is no dropout.
----@alias dgl.nn.Cell fun(x: dgl.Operand, h?: dgl.Operand, c?: dgl.Operand, mask_x?: dgl.Expression, mask_h?: dgl.Expression): dgl.Expression, dgl.Expression?
+---One step of one layer: from x, h and c, and then the dropout masks of x and h if there are any, to the new h and c.
+---At a zero start h and c are nil.
+---@alias dgl.nn.Cell fun(x: dgl.Operand, h?: dgl.Operand, c?: dgl.Operand, ...): dgl.Expression, dgl.Expression?
 
 ---@class dgl.nn.Recurrent
 ---@field package model dgl.Model
@@ -143,6 +144,14 @@ function State:detach()
 end
 
 local recurrent = {}
+
+---@class dgl.nn.RecurrentOptions
+---@field input integer
+---@field hidden integer
+---@field layers? integer
+---@field dropout? number
+---@field dropout_h? number
+---@field name? string
 
 recurrent.options = {
   input = options.size(),

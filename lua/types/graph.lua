@@ -1,0 +1,82 @@
+---@meta
+
+---An expression, a parameter or a tensor: whatever an operation takes.
+---@class dgl.Operand
+---@operator add(dgl.Operand|number): dgl.Expression
+---@operator sub(dgl.Operand|number): dgl.Expression
+---@operator mul(dgl.Operand|number): dgl.Expression
+---@operator div(dgl.Operand|number): dgl.Expression
+---@operator pow(dgl.Operand|number): dgl.Expression
+---@operator unm: dgl.Expression
+---@field [integer|integer[]] dgl.Expression
+local Operand = {}
+
+---@return dgl.Shape
+function Operand:shape() end
+
+---A node of a graph. It is stale once that graph has ended.
+---@class dgl.Expression: dgl.Operand
+local Expression = {}
+
+---Computes what is still missing.
+---@return dgl.Tensor
+function Expression:value() end
+
+---The value of an expression that holds one number.
+---@return number
+function Expression:scalar() end
+
+---Adds to the parameters' gradients. The expression is one number with a batch of 1.
+---@param options? { full?: boolean } `full` also reaches inputs
+function Expression:backward(options) end
+
+---Its gradient in the last backward pass.
+---@return dgl.Tensor
+function Expression:gradient() end
+
+---Changes an input's values or a lookup's index, and drops what the graph has computed.
+---@param new dgl.Values|integer[]
+function Expression:set(new) end
+
+---@class dgl.Graph
+local Graph = {}
+
+---Computes afresh, from today's parameters and inputs.
+---@param e dgl.Expression
+---@return dgl.Tensor
+function Graph:forward(e) end
+
+---Drops what has been computed.
+function Graph:invalidate() end
+
+---Drops all nodes.
+function Graph:clear() end
+
+function Graph:checkpoint() end
+
+---Drops the nodes made since the last checkpoint, and that checkpoint.
+function Graph:revert() end
+
+---Ends a nested graph, and resumes the one that it suspended.
+function Graph:close() end
+
+---@return integer nodes
+function Graph:size() end
+
+---@class dgl.GraphOptions
+---@field inference? boolean no dropout, noise or gradients
+---@field autobatch? boolean
+---@field nested? boolean suspends the current graph until this one is closed
+
+---@class dgl
+local dgl = {}
+
+---Ends the current graph and starts a new one.
+---@param options? dgl.GraphOptions
+---@return dgl.Graph
+function dgl.graph(options) end
+
+---@param values dgl.Values
+---@param shape? integer|dgl.Shape for a flat table
+---@return dgl.Expression
+function dgl.input(values, shape) end
