@@ -7,10 +7,10 @@ export DGL_TOOLS ?= $(HOME)/.cache/dgl/tools
 export PATH := $(PATH):$(DGL_TOOLS)/bin
 MAKEFLAGS += --no-print-directory
 
-C_FILES = $(shell find src spec -name '*.[ch]')
+C_FILES = $(shell find src cuda spec -name '*.[ch]' -o -name '*.cu')
 LUA_FILES = $(shell find lua examples spec packaging -name '*.lua')
 
-.PHONY: all configure demo test reference lint format clean
+.PHONY: all configure demo test test-gpu test-simulator bench-gpu reference lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -25,6 +25,23 @@ demo: packages-demo all
 test: packages-test all
 	$(BUILD)/dgl spec/run.lua $(BUSTED_FLAGS)
 
+test-gpu: packages-test all
+	DGL_TEST_DEVICE=GPU:0 $(BUILD)/dgl spec/run.lua $(BUSTED_FLAGS)
+
+# The GPU's code on a simulated GPU, which is too slow for the largest specs.
+test-simulator: packages-test configure
+	cmake --build $(BUILD) --parallel $(JOBS) --target dgl dgl_simulator
+	DGL_GPU_MODULE=$(abspath $(BUILD))/lib/dgl/libdgl_simulator.so DGL_TEST_DEVICE=GPU:1 DGL_TEST_PROGRAMS=30 \
+	  $(BUILD)/dgl spec/run.lua --exclude-tags=slow,process,cpu $(BUSTED_FLAGS)
+
+# make bench-gpu DATA=folder. PYTHON must have PyTorch.
+PYTHON ?= python3
+PRECISION ?= float32
+bench-gpu: all
+	examples/bench/peers/compare --data $(or $(DATA),$(error set DATA to the folder of the corpora)) --device cuda \
+	  --rows examples/bench/peers/rows-gpu.txt --python $(PYTHON) --rounds 2 \
+	  --dgl '$(BUILD)/dgl --gpus 1 --precision $(PRECISION) examples/bench/bench.lua'
+
 # Writes the files that are made from the operation table.
 reference: all
 	$(BUILD)/dgl packaging/reference.lua
@@ -34,7 +51,7 @@ lint: packages-lint configure
 	@echo stylua && .ci/stylua check $(LUA_FILES)
 	luacheck --quiet .
 	lua-language-server --check=lua --configpath=$(CURDIR)/.luarc.json --logpath=$(BUILD)/luals --checklevel=Warning
-	find src -name '*.c' | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD) --quiet
+	find src cuda -name '*.c' | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD) --quiet
 
 format: packages-lint
 	@clang-format -i $(C_FILES)

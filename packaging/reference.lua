@@ -32,6 +32,7 @@ local TYPES = {
   int = "integer",
   dim = "integer",
   bool = "boolean",
+  device = "string",
   shape = "integer|dgl.Shape",
   ints = "integer|integer[]",
 }

@@ -70,7 +70,7 @@ describe("random programs", function()
     end
   end)
 
-  it("give the same bits on one thread and on several", function()
+  it("give the same bits on one thread and on several #cpu", function()
     local threads = dgl.configure().threads
     finally(function() dgl.configure { threads = threads } end)
     local function train(count)

@@ -168,6 +168,20 @@ for _, autobatch in ipairs { true, false } do
 end
 
 describe("memory", function()
+  it("that one huge graph took is given back when later graphs have no use for it #slow", function()
+    local function run_small_graphs()
+      for _ = 1, 101 do
+        dgl.graph()
+        dgl.ones(2):value()
+      end
+      return dgl.memory().used
+    end
+    local before = run_small_graphs()
+    dgl.ones { 5000, 4000 }
+    dgl.ones(1):value()
+    assert.is_true(run_small_graphs() < before + 1)
+  end)
+
   it("is flat over 20,000 graphs of all sizes, errors included #slow", function()
     local model = dgl.model()
     local embed, lstm = model:lookup(20, 4), dgl.nn.lstm(model, { input = 4, hidden = 4 })

@@ -1,9 +1,10 @@
 -- Runs busted inside dgl: `build/dgl spec/run.lua [busted's arguments]`, from the top of the repository.
--- DGL_TEST_INSTRUCTION_SET and DGL_TEST_THREADS configure the engine for the run.
+-- DGL_TEST_DEVICE, DGL_TEST_INSTRUCTION_SET and DGL_TEST_THREADS configure the engine for the run.
 local dgl = require "dgl"
 
 local threads = os.getenv "DGL_TEST_THREADS"
 dgl.configure {
+  device = os.getenv "DGL_TEST_DEVICE",
   instruction_set = os.getenv "DGL_TEST_INSTRUCTION_SET",
   threads = threads and (tonumber(threads) or threads),
 }

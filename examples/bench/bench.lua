@@ -42,8 +42,10 @@ local function step(first)
 end
 
 -- An update may be put off until the next graph begins, so begin one to count it on the right side of the clock.
+-- Reading a value then waits for a GPU to finish it.
 local function clock()
   dgl.graph()
+  dgl.input(0):scalar()
   return dgl.clock()
 end
 

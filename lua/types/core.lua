@@ -16,11 +16,18 @@ function dgl.clock() end
 ---@return { used: number, peak: number }
 function dgl.memory() end
 
+---The names of the devices in use, the CPU first.
+---@return string[]
+function dgl.devices() end
+
 ---@class dgl.Settings
 ---@field threads? integer 0 asks for as many as the machine allows
 ---@field autobatch? boolean the default of new graphs
 ---@field weight_decay? number the default of new collections
 ---@field memory_limit? number megabytes; 0 is no limit
+---@field device? string where new models, inputs and constants go: "CPU", "GPU:0", ...
+---@field gpus? integer opens that many GPUs, those with the most free memory, and makes the first of them `device`
+---@field precision? "float32"|"tf32"|"bf16" how far a GPU may round the inputs of large matrix products
 ---@field instruction_set? string one of `instruction_sets`
 
 ---@class dgl.CurrentSettings: dgl.Settings

@@ -14,6 +14,10 @@ local Operand = {}
 ---@return dgl.Shape
 function Operand:shape() end
 
+---Where it is held, such as "CPU" or "GPU:0".
+---@return string
+function Operand:device() end
+
 ---A node of a graph. It is stale once that graph has ended.
 ---@class dgl.Expression: dgl.Operand
 local Expression = {}

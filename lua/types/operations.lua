@@ -304,3 +304,14 @@ function dgl.dropout(x, p) end
 ---@param p number
 ---@return dgl.Expression
 function Operand:dropout(p) end
+
+---x, held on `device`, such as "CPU" or "GPU:0". The gradient travels back.
+---@param x dgl.Operand
+---@param device string
+---@return dgl.Expression
+function dgl.to_device(x, device) end
+
+---x, held on `device`, such as "CPU" or "GPU:0". The gradient travels back.
+---@param device string
+---@return dgl.Expression
+function Operand:to_device(device) end

@@ -28,24 +28,37 @@ static void *system_alloc(size_t bytes) {
   return memory;
 }
 
+static double megabytes(size_t bytes) { return (double)bytes / (1 << 20); }
+
+dgl_status dgl_out_of_memory(dgl_env *env, size_t bytes, const char *where) {
+  return dgl_fail(env, DGL_ENOMEM, "out of memory: cannot allocate %.1f MB on %s, with %.1f MB in use",
+                  megabytes(bytes), where, megabytes(env->used));
+}
+
+dgl_status dgl_may_allocate(dgl_env *env, size_t bytes) {
+  if (env->limit && (bytes > env->limit || env->used > env->limit - bytes))
+    return dgl_fail(env, DGL_ENOMEM,
+                    "out of memory: %.1f MB more would pass the memory_limit of %.0f MB, with %.1f MB in use",
+                    megabytes(bytes), megabytes(env->limit), megabytes(env->used));
+  bool refused = (env->fail_in > 0 && --env->fail_in == 0) || bytes > PTRDIFF_MAX - DGL_ALIGNMENT;
+  return refused ? dgl_out_of_memory(env, bytes, "any device") : DGL_OK;
+}
+
+void dgl_count_allocation(dgl_env *env, size_t bytes) {
+  env->used += bytes;
+  env->peak = DGL_MAX(env->peak, env->used);
+}
+
 /* Each block starts with its size, so that freeing it keeps the count. */
 void *dgl_alloc(dgl_env *env, size_t bytes) {
-  const double megabyte = 1 << 20;
-  if (env->limit && (bytes > env->limit || env->used > env->limit - bytes)) {
-    dgl_set_message(env, "out of memory: %.1f MB more would pass the memory_limit of %.0f MB, with %.1f MB in use",
-                    (double)bytes / megabyte, (double)env->limit / megabyte, (double)env->used / megabyte);
-    return NULL;
-  }
-  bool refused = (env->fail_in > 0 && --env->fail_in == 0) || bytes > PTRDIFF_MAX - DGL_ALIGNMENT;
-  char *block = refused ? NULL : system_alloc(bytes + DGL_ALIGNMENT);
+  if (dgl_may_allocate(env, bytes) != DGL_OK) return NULL;
+  char *block = system_alloc(bytes + DGL_ALIGNMENT);
   if (!block) {
-    dgl_set_message(env, "out of memory: cannot allocate %.1f MB, with %.1f MB in use", (double)bytes / megabyte,
-                    (double)env->used / megabyte);
+    dgl_out_of_memory(env, bytes, "the CPU");
     return NULL;
   }
   memcpy(block, &bytes, sizeof bytes);
-  env->used += bytes;
-  env->peak = DGL_MAX(env->peak, env->used);
+  dgl_count_allocation(env, bytes);
   return block + DGL_ALIGNMENT;
 }
 

@@ -22,7 +22,7 @@ typedef enum {
 enum { DGL_MESSAGE_SIZE = 768, DGL_ALIGNMENT = 64 };
 
 typedef struct dgl_env {
-  size_t used, peak; /* bytes from dgl_alloc */
+  size_t used, peak; /* bytes, on all devices */
   size_t limit;      /* 0: none */
   int64_t fail_in;   /* for specs: above 0, that allocation from now fails */
   char message[DGL_MESSAGE_SIZE];
@@ -47,6 +47,11 @@ void *dgl_alloc(dgl_env *env, size_t bytes);
 void *dgl_alloc_zeroed(dgl_env *env, size_t bytes);
 char *dgl_copy_text(dgl_env *env, const char *text);
 void dgl_free(dgl_env *env, void *memory);
+
+/* For a device that has memory of its own, so that it counts toward the same total and limit. */
+dgl_status dgl_may_allocate(dgl_env *env, size_t bytes);
+dgl_status dgl_out_of_memory(dgl_env *env, size_t bytes, const char *where);
+void dgl_count_allocation(dgl_env *env, size_t bytes);
 
 /* A growing array: `DGL_ARRAY(int) list = {0}; DGL_TRY(dgl_reserve(env, &list, list.count + 1));`. */
 #define DGL_ARRAY(type)                                                                                                \

@@ -62,6 +62,12 @@ static double read_attribute(const reader *r, const dgl_argument *a, int index) 
   case DGL_ARG_INT: return (double)dgl_check_integer(L, r->what, a->name, index, -INT32_MAX, INT32_MAX);
   case DGL_ARG_DIM: return (double)dgl_check_integer(L, r->what, a->name, index, 1, DGL_MAX_RANK);
   case DGL_ARG_BOOL: return dgl_check_boolean(L, r->what, a->name, index);
+  case DGL_ARG_DEVICE: {
+    dgl_device *device;
+    dgl_check(L, r->what,
+              dgl_context_find_device(r->binding->context, dgl_check_string(L, r->what, a->name, index), &device));
+    return device->index;
+  }
   case DGL_ARG_CHOICE: {
     int choice =
         lua_type(L, index) == LUA_TSTRING ? dgl_argument_choice(a, lua_tostring(L, index), lua_rawlen(L, index)) : -1;

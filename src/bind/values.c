@@ -70,6 +70,18 @@ static int expression_backward(lua_State *L) {
   return 0;
 }
 
+static int operand_device(lua_State *L) {
+  dgl_graph *g;
+  const dgl_parameter *p = dgl_to_parameter(L, dgl_open_binding(L), "device", 1);
+  const dgl_device *device = p ? p->device : dgl_context_of(L)->device; /* where a tensor goes when it is used */
+  if (!p && !dgl_to_object(L, dgl_binding_of(L), 1, DGL_TENSOR)) {
+    dgl_id id = dgl_check_expression(L, "device", 1, &g);
+    device = dgl_node_at(g, id)->kind->type->device;
+  }
+  lua_pushstring(L, device->name);
+  return 1;
+}
+
 static int expression_set(lua_State *L) {
   lua_settop(L, 2);
   dgl_graph *g;
@@ -86,7 +98,7 @@ static int expression_set(lua_State *L) {
   return 0;
 }
 
-/* Leaves the methods in the module's `internal.own_methods`. */
+/* Leaves an expression's methods in the module's `internal.own_methods`, and adds to `internal.methods`. */
 int dgl_open_values(lua_State *L) {
   static const luaL_Reg functions[] = {{"input", input}, {NULL, NULL}};
   static const luaL_Reg methods[] = {{"shape", expression_shape},
@@ -100,5 +112,7 @@ int dgl_open_values(lua_State *L) {
   luaL_getsubtable(L, 1, "internal");
   luaL_getsubtable(L, 2, "own_methods");
   dgl_set_functions(L, methods);
+  luaL_getsubtable(L, 2, "methods");
+  dgl_set_functions(L, (const luaL_Reg[]){{"device", operand_device}, {NULL, NULL}});
   return 0;
 }

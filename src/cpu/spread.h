@@ -33,15 +33,6 @@ typedef double dgl_partial_sum(const void *job, int64_t from, int64_t to);
 /* The sum of all the terms, each about as costly as reading a float. The order depends only on how many they are. */
 double dgl_spread_sum(dgl_device *d, int64_t terms, dgl_partial_sum *sum, const void *job);
 
-/* The same items, starting with item i. */
-static inline dgl_span dgl_from_item(dgl_span s, int32_t i) {
-  if (s.table)
-    s.table += i;
-  else if (s.base)
-    s.base += (ptrdiff_t)i * s.step;
-  return s;
-}
-
 /* Whether each item starts where the one before ends. */
 static inline bool dgl_is_dense(const dgl_span *s, int32_t size) { return !s->table && s->step == size; }
 

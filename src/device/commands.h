@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 #ifdef __CUDACC__
-#define DGL_SHARED static __host__ __device__ __forceinline__
+#define DGL_SHARED static __device__ __forceinline__ __attribute__((unused))
 #else
 #define DGL_SHARED static inline __attribute__((always_inline, unused))
 #endif

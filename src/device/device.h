@@ -7,6 +7,9 @@
 
 typedef struct dgl_device dgl_device;
 
+/* How far a device may round the inputs of matrix products, where that is faster. Sums stay float32. */
+typedef enum { DGL_FLOAT32, DGL_TF32, DGL_BF16 } dgl_precision;
+
 /* Commands and copies take effect in the order given, though a device may run them later: only `download` waits.
  * Commands are submitted between `begin` and `end`, which nest; `count` is at least 1. */
 struct dgl_device {
@@ -14,6 +17,7 @@ struct dgl_device {
   dgl_env *env;
   char name[16]; /* "CPU", "GPU:0" */
   int index;     /* its place among the context's devices */
+  dgl_precision precision;
 
   void (*begin)(dgl_device *d);
   dgl_status (*end)(dgl_device *d);
@@ -53,6 +57,15 @@ static inline dgl_span dgl_strided(float *base, int32_t step) {
 static inline dgl_span dgl_listed(float *const *table) {
   dgl_span span = {NULL, table, 0, 0};
   return span;
+}
+
+/* The same items, starting with item i. */
+static inline dgl_span dgl_from_item(dgl_span s, int32_t i) {
+  if (s.table)
+    s.table += i;
+  else if (s.base)
+    s.base += (ptrdiff_t)i * s.step;
+  return s;
 }
 
 /* The same items, each starting `floats` later. */

@@ -1,10 +1,11 @@
 /* What a row kernel is written with.
  *
- * A kernel is `DGL_SHARED void dgl_row_NAME(const dgl_row *r)`, in a header that rows.h includes, with a line in
- * rows.def. One call works on one item and is run by a team: every member runs all the code, and the DGL_EACH loops
- * share their iterations out among the members. So
+ * A kernel is `DGL_SHARED void dgl_row_NAME(const dgl_row *r)`, in a file of rows/, which also lists it. One call works
+ * on one item and is run by a team: every member runs all the code, and the DGL_EACH loops share their iterations out
+ * among the members. So
  *   - the iterations of such a loop must be independent;
- *   - what a loop accumulated is complete only after dgl_team_sum, dgl_team_max or dgl_team_min;
+ *   - what a loop accumulated is complete only after dgl_team_sum, dgl_team_max or dgl_team_min, which all members
+ *     must reach, and a sum must start from 0;
  *   - outside these loops, only the member for which dgl_team_leads() holds may write;
  *   - dgl_team_sync() must come between writing an element and another member's reading it.
  * On the CPU a team is one thread, and the loops run on its vector lanes. */
@@ -38,6 +39,7 @@ DGL_SHARED dgl_row dgl_row_of(const dgl_row_command *c, int64_t i) {
   return r;
 }
 
+#ifndef DGL_TEAMS /* a GPU brings its own */
 #define DGL_PRAGMA(text) _Pragma(#text)
 #define DGL_EACH(i, n) DGL_PRAGMA(omp simd) for (int32_t i = 0; i < (n); i++)
 #define DGL_EACH_SUM(i, n, total) DGL_PRAGMA(omp simd reduction(+ : total)) for (int32_t i = 0; i < (n); i++)
@@ -49,6 +51,7 @@ DGL_SHARED dgl_row dgl_row_of(const dgl_row_command *c, int64_t i) {
 #define dgl_team_min(least) (least)
 DGL_SHARED void dgl_team_sync(void) {}
 DGL_SHARED bool dgl_team_leads(void) { return true; }
+#endif
 
 /* Sets element i of operand `o`, or adds to it if the operand's bit of `add` is set. A mask and not a branch, so that
  * the loop around it vectorises however long its body is. */

@@ -2,6 +2,6 @@
 #ifndef DGL_DEVICE_ROWS_H
 #define DGL_DEVICE_ROWS_H
 
-#include "device/rows/softmax.h"
+#include "device/rows.def"
 
 #endif

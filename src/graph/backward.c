@@ -207,7 +207,6 @@ static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
   DGL_TRY(dgl_result_items(g, step, c.count, DGL_OF_GRADIENT, &c.dy.at));
   if (!(kind->flags & DGL_WEIGHTED)) DGL_TRY(dgl_result_items(g, step, c.count, DGL_OF_VALUE, &c.y.at));
   if (kind->form.saved) DGL_TRY(dgl_result_items(g, step, c.count, DGL_OF_SAVED, &c.saved));
-  dgl_arena_reset(c.temporary);
 
   /* Those that the operation scatters to come first, so that no other operand sets what they add to. */
   g->stamp = (g->stamp + 1) | 1U << 31;

@@ -57,11 +57,3 @@ void dgl_context_seed(dgl_context *context, uint32_t seed) {
     if (getentropy(&seed, sizeof seed) != 0) seed = (uint32_t)dgl_mix((uint64_t)(dgl_now() * 1e9));
   context->random = (dgl_random){seed, 0};
 }
-
-dgl_status dgl_context_find_device(dgl_context *context, const char *name, dgl_device **found) {
-  for (int d = 0; d < context->device_count; d++) {
-    *found = context->devices[d];
-    if (strcmp((*found)->name, name) == 0) return DGL_OK;
-  }
-  return dgl_fail(&context->env, DGL_EDEVICE, "there is no device \"%s\"", name);
-}

@@ -21,6 +21,7 @@ typedef struct dgl_context {
   double *norm[DGL_MAX_DEVICES];        /* room for one sum on each, made on first use */
   int device_count;
   dgl_device *device; /* the default */
+  const struct dgl_gpu_module *gpu;
 
   bool autobatch;      /* the default of new graphs */
   double weight_decay; /* the default of new collections */
@@ -45,6 +46,10 @@ void dgl_context_close(dgl_context *context);
 /* Restarts the random stream. 0 draws a seed from the system. */
 void dgl_context_seed(dgl_context *context, uint32_t seed);
 
+/* A GPU is opened when it is first named, and stays open. */
 dgl_status dgl_context_find_device(dgl_context *context, const char *name, dgl_device **found);
+
+/* Opens the `count` GPUs that have the most free memory, at least one. */
+dgl_status dgl_context_choose_gpus(dgl_context *context, int count, dgl_device **best);
 
 #endif

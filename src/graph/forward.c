@@ -24,7 +24,6 @@ static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
   else
     DGL_TRY(dgl_result_items(g, step, call.count, DGL_OF_VALUE, &call.y.at));
   if (kind->form.saved) DGL_TRY(dgl_result_items(g, step, call.count, DGL_OF_SAVED, &call.saved));
-  dgl_arena_reset(call.temporary);
   return kind->form.formula ? dgl_formula_forward(&call) : kind->form.op->forward(&call);
 }
 
@@ -41,14 +40,21 @@ static dgl_status run_units(dgl_graph *g) {
   dgl_schedule schedule;
   DGL_TRY(dgl_make_schedule(g, g->options.autobatch, &schedule));
   if (g->planned == 1 && schedule.first && !g->options.inference) DGL_TRY(keep_schedule(g, &schedule));
-  dgl_arena_mark mark = context->scratch.top;
+  dgl_arena_mark mark = context->scratch.top, values[DGL_MAX_DEVICES];
+  int devices = context->device_count;
+  for (int d = 0; d < devices; d++) values[d] = g->store[d].values.top;
   dgl_status status = DGL_OK;
   dgl_begin_devices(context);
   for (size_t s = 0; s < schedule.steps && status == DGL_OK; s++) {
     status = run_step(g, dgl_step_at(&schedule, s));
     dgl_arena_rewind(&context->scratch, mark);
   }
-  return dgl_end_devices(context, status);
+  status = dgl_end_devices(context, status);
+  for (int d = 0; d < devices && status != DGL_OK; d++) {
+    dgl_arena_rewind(&g->store[d].values, values[d]);
+    dgl_arena_trim(&g->store[d].values);
+  }
+  return status;
 }
 
 /* ---- Listing the units of a plan. One that is listed has a placeholder for a value until its step gives it one. ----

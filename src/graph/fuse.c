@@ -99,7 +99,7 @@ static uint8_t gather(group *s, dgl_id id) { // NOLINT(misc-no-recursion): at mo
 
 static int32_t add_load(dgl_term *term, int32_t *terms, dgl_term load) {
   for (int32_t i = 0; i < *terms; i++)
-    if (memcmp(&term[i], &load, sizeof load) == 0) return i;
+    if (term[i].function == DGL_TERM_LOAD && term[i].arg[0] == load.arg[0] && term[i].offset == load.offset) return i;
   term[*terms] = load;
   return (*terms)++;
 }

@@ -96,16 +96,32 @@ void dgl_graph_keep_memory(dgl_graph *g, dgl_id oldest) {
     mark_computed(g, &g->checkpoints.at[i - 1]);
 }
 
+static void clear_store(dgl_store *store) {
+  dgl_arena_clear(&store->inputs);
+  dgl_arena_clear(&store->values);
+  dgl_arena_clear(&store->gradients);
+  dgl_arena_clear(&store->temporary);
+}
+
+/* Memory is kept from graph to graph, until so many in a row have had little use for it. */
+static void empty_and_shrink(dgl_graph *g) {
+  enum { PATIENCE = 100, WORTH_GIVING_BACK = 32 << 20 };
+  dgl_store *end = g->store + g->context->device_count;
+  for (dgl_store *s = g->store; s < end; s++) {
+    size_t used = dgl_arena_used(&s->values) + dgl_arena_used(&s->inputs);
+    size_t reserved = dgl_arena_reserved(&s->values) + dgl_arena_reserved(&s->inputs);
+    s->idle = reserved > WORTH_GIVING_BACK && used < reserved / 8 ? s->idle + 1 : 0;
+  }
+  empty(g);
+  for (dgl_store *s = g->store; s < end; s++)
+    if (s->idle >= PATIENCE) clear_store(s);
+}
+
 void dgl_graph_free(dgl_graph *g) {
   if (!g) return;
   dgl_env *env = &g->context->env;
   if (g->nodes.count) empty(g);
-  for (dgl_store *store = g->store; store < g->store + g->context->device_count; store++) {
-    dgl_arena_clear(&store->inputs);
-    dgl_arena_clear(&store->values);
-    dgl_arena_clear(&store->gradients);
-    dgl_arena_clear(&store->temporary);
-  }
+  for (int d = 0; d < g->context->device_count; d++) clear_store(&g->store[d]);
   dgl_arena_clear(&g->records);
   dgl_arena_clear(&g->plans);
   dgl_intern_clear(&g->templates);
@@ -167,7 +183,7 @@ dgl_status dgl_graph_begin(dgl_context *context, const dgl_graph_options *option
     close_segment(old);
   }
   if (old && !options->nested) {
-    empty(g);
+    empty_and_shrink(g);
   } else {
     g = context->spare ? context->spare : new_graph(context);
     if (!g) return DGL_ENOMEM;

@@ -173,8 +173,10 @@ dgl_status dgl_kind_new(dgl_context *context, dgl_key key, const dgl_request *r,
     return status;
   }
   if (!made->form.expand) {
-    DGL_TRY(measure(context, made, r->inputs ? x[0]->device : r->device ? r->device : context->device));
-    DGL_TRY(sign(context, made, r->attrs, made->form.weighted ? x[0]->parameter : 0));
+    dgl_device *device = r->inputs ? x[0]->device : r->device ? r->device : context->device;
+    bool moves = made->flags & DGL_MOVES;
+    DGL_TRY(measure(context, made, moves ? context->devices[(int)r->attr[0]] : device));
+    DGL_TRY(sign(context, made, r->attrs, moves ? (uint64_t)device->index : made->form.weighted ? x[0]->parameter : 0));
   }
   *kind = made;
   return dgl_intern_add(table, key, made);

@@ -49,6 +49,7 @@ typedef struct {
 /* A graph's memory on one device. */
 typedef struct {
   dgl_arena inputs, values, gradients, temporary;
+  int idle; /* graphs in a row that have used little of it */
 } dgl_store;
 
 /* What reverting rewinds to. Planning moves `plans` and `values` on whenever it gives memory to an older node. */

@@ -145,8 +145,15 @@ dgl_status dgl_prepare_call(dgl_graph *g, dgl_nodes step, int32_t inputs, dgl_ca
                      .x = x,
                      .weight_scale = 1};
   call->y.size = call->dy.size = kind->flags & (DGL_LIST | DGL_RAGGED) ? 0 : kind->size;
+  dgl_arena_reset(call->temporary);
   if (kind->indexed) DGL_TRY(list_indices(g, step, call));
   if (kind->flags & (DGL_RANDOM | DGL_RAGGED | DGL_LIST)) DGL_TRY(list_particulars(g, step, kind->flags, call));
+  if (kind->flags & DGL_MOVES) {
+    const dgl_kind *source = dgl_node_at(g, first->run_args[0])->kind;
+    call->source = source->type->device;
+    call->source_temporary = &dgl_store_of(g, source)->temporary;
+    dgl_arena_reset(call->source_temporary);
+  }
   if (kind->flags & DGL_WEIGHTED) {
     dgl_parameter *weight = dgl_leaf_of(g, dgl_node_at(g, first->run_args[0]))->parameter;
     call->prepared = &weight->prepared;

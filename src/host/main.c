@@ -34,6 +34,7 @@ static void preload_modules(lua_State *L) {
 static int run(lua_State *L) {
   char **argv = lua_touserdata(L, 1);
   luaL_openlibs(L);
+  lua_gc(L, LUA_GCGEN, 0, 0); /* as in `lua`; a loaded corpus is then not marked again and again */
   preload_modules(L);
 
   lua_getglobal(L, "require");

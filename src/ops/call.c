@@ -63,6 +63,27 @@ dgl_status dgl_scatter(const dgl_call *c, int32_t count, dgl_span to, dgl_span f
   return c->device->sum(c->device, groups.count, &sum);
 }
 
+dgl_status dgl_fetch(const dgl_call *c, dgl_operand from, float **on_host) {
+  size_t floats = (size_t)c->count * (size_t)from.size;
+  float *gathered = dgl_temporary(c, floats);
+  *on_host = dgl_arena_array(c->scratch, float, floats);
+  if (!gathered || !*on_host) return DGL_ENOMEM;
+  DGL_TRY(dgl_copy(c, c->count, (dgl_operand){dgl_strided(gathered, from.size), from.size}, from.at));
+  return c->device->download(c->device, *on_host, gathered, floats * sizeof *gathered);
+}
+
+dgl_status dgl_upload_items(const dgl_call *c, const float *on_host, int32_t size, dgl_span *items) {
+  size_t floats = (size_t)c->count * (size_t)size;
+  *items = dgl_strided(dgl_temporary(c, floats), size);
+  return items->base ? c->device->upload(c->device, items->base, on_host, floats * sizeof *on_host) : DGL_ENOMEM;
+}
+
+dgl_status dgl_deliver(const dgl_call *c, dgl_operand to, const float *on_host) {
+  dgl_span items;
+  DGL_TRY(dgl_upload_items(c, on_host, to.size, &items));
+  return dgl_copy(c, c->count, to, items);
+}
+
 dgl_status dgl_run_rows(const dgl_call *c, dgl_row_command command, const dgl_operand *operand, int operands) {
   for (int k = 0; k < operands; k++) {
     command.operand[k] = operand[k].at;

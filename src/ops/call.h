@@ -36,6 +36,12 @@ dgl_status dgl_reorder(const dgl_call *c, int32_t count, const int32_t *order, d
 /* to[i] += from[i], where items of `to` may coincide. They are summed in a fixed order, so that runs repeat. */
 dgl_status dgl_scatter(const dgl_call *c, int32_t count, dgl_span to, dgl_span from, int32_t size);
 
+/* The route through the host, for what is too rare to have a kernel: `fetch` gives an operand's items one after another
+ * in scratch memory, and `deliver` sets or adds them from there. Each fetch waits for the device. */
+dgl_status dgl_fetch(const dgl_call *c, dgl_operand from, float **on_host);
+dgl_status dgl_deliver(const dgl_call *c, dgl_operand to, const float *on_host);
+dgl_status dgl_upload_items(const dgl_call *c, const float *on_host, int32_t size, dgl_span *items); /* temporary */
+
 /* Runs a row kernel on each item, with the step's indices. `n` holds the kernel's sizes, the first of which is taken
  * as the work of one item. */
 dgl_status dgl_run_rows(const dgl_call *c, dgl_row_command command, const dgl_operand *operand, int operands);

@@ -46,7 +46,7 @@ int dgl_argument_default(const dgl_argument *argument, double *attr) {
 }
 
 static void parse_type(dgl_argument *a, locale_t plain) {
-  static const dgl_argument types = {.spec = "expr|operand|exprs|index|indices|number|int|dim|bool||shape|ints"};
+  static const dgl_argument types = {.spec = "expr|operand|exprs|index|indices|number|int|dim|bool|device||shape|ints"};
   size_t length = strcspn(a->spec, "=? ");
   int type = dgl_argument_choice(&types, a->spec, length);
   assert(type >= 0 || memchr(a->spec, '|', length));

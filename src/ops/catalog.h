@@ -18,6 +18,7 @@ typedef enum {
   DGL_ARG_INT,     /* int */
   DGL_ARG_DIM,     /* dim: from 1 to DGL_MAX_RANK */
   DGL_ARG_BOOL,    /* bool: 0 or 1 */
+  DGL_ARG_DEVICE,  /* device: named in the script, held as its index */
   DGL_ARG_CHOICE,  /* one|other: the position of the word, from 0 */
   DGL_ARG_SHAPE,   /* shape */
   DGL_ARG_INTS, /* ints: positive, one or a list, perhaps with a `batch` field; held as a shape with 0 where absent */

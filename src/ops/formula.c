@@ -16,7 +16,9 @@ struct dgl_slopes {
   struct dgl_slopes *next;
 };
 
-static bool passes_gradient(const dgl_term *t, int k) { return strcmp(slopes[t->function][k], "DGL_NONE") != 0; }
+static bool passes_gradient(const dgl_term *t, int k) {
+  return k < DGL_LENGTH(*slopes) && strcmp(slopes[t->function][k], "DGL_NONE") != 0;
+}
 
 static bool in_name(char c) { return isalnum((unsigned char)c) || c == '_'; }
 
@@ -105,7 +107,7 @@ static uint8_t value_of(compiler *c, int i) { // NOLINT(misc-no-recursion): at m
   if (t->function == DGL_TERM_LOAD) return c->value[i] = emit_load(c, t->arg[0], t->offset);
   dgl_instruction made = {.action = DGL_VALUE, .function = (uint8_t)t->function, .k0 = t->k[0], .k1 = t->k[1]};
   uint8_t *in[] = {&made.a, &made.b, &made.c};
-  for (int k = 0; k < t->arity; k++) *in[k] = value_of(c, t->arg[k]);
+  for (int k = 0; k < DGL_LENGTH(in) && k < t->arity; k++) *in[k] = value_of(c, t->arg[k]);
   return c->value[i] = emit(c, made);
 }
 
@@ -116,7 +118,7 @@ static uint8_t emit_slope(compiler *c, int i, int k, uint8_t dy, int y_operand) 
   dgl_instruction made = {
       .action = (uint8_t)(DGL_SLOPE_A + k), .function = (uint8_t)t->function, .dy = dy, .k0 = t->k[0], .k1 = t->k[1]};
   uint8_t *in[] = {&made.a, &made.b, &made.c};
-  for (int j = 0; j < t->arity; j++)
+  for (int j = 0; j < DGL_LENGTH(in) && j < t->arity; j++)
     if (mentions(text, "abc"[j])) *in[j] = value_of(c, t->arg[j]);
   if (mentions(text, 'y')) {
     if (i == c->formula->terms - 1 && !c->value[i]) c->value[i] = emit_load(c, y_operand, 0);

@@ -9,8 +9,8 @@
 enum { DGL_FORMULA_OPERANDS = (DGL_MAX_OPERANDS - 2) / 2, DGL_FORMULA_FUNCTIONS = 20 };
 enum { DGL_FORMULA_TERMS = DGL_FORMULA_OPERANDS + DGL_FORMULA_FUNCTIONS, DGL_TERM_LOAD = -1 };
 
-/* A function of earlier terms, or the run of operand arg[0] that starts at `offset`. It has no padding, so it can be
- * compared and hashed as bytes. */
+/* A function of earlier terms, or the run of operand arg[0] that starts at `offset`. It has no padding, so it can go
+ * into a key as bytes. */
 typedef struct {
   int32_t function, arity, arg[3], offset;
   float k[2];

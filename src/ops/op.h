@@ -73,6 +73,8 @@ typedef struct {
 typedef struct {
   dgl_device *device;
   dgl_arena *scratch, *temporary; /* host and device memory, until the step ends */
+  dgl_device *source;             /* DGL_MOVES: the device that x is on, and its temporary memory */
+  dgl_arena *source_temporary;
   const dgl_form *form;
   int32_t count;
   const dgl_operand *x, *dx;
@@ -96,6 +98,7 @@ enum {
   DGL_RANDOM = 1 << 6,      /* each node gets a key */
   DGL_WEIGHTED = 1 << 7, /* if x[0] is a parameter, it is shared by the step, and `backward` sees no other x, nor y */
   DGL_ENTRIES = 1 << 8,  /* x[0] is a lookup, and only the indexed entries are read */
+  DGL_MOVES = 1 << 9,    /* the result is on the device of the first attribute */
 };
 
 struct dgl_op {

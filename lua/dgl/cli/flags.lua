@@ -7,6 +7,8 @@ local flags = {}
 ---@field help string
 ---@field value? string the value's name in the help, if it takes one
 ---@field read? fun(text: string): any, string? the value, or nil and what was expected
+---@field once? boolean it may not be repeated
+---@field excludes? string a flag that may not be given with it
 ---@field apply? fun(value: any) called once, with the last value given
 
 ---@param least integer
@@ -25,6 +27,31 @@ local function fraction(text)
   local x = tonumber(text)
   if x and x >= 0 and x < 1 then return x end
   return nil, "a number, at least 0 and below 1"
+end
+
+local function precision(text)
+  return (text == "float32" or text == "tf32" or text == "bf16") and text or nil, "float32, tf32 or bf16"
+end
+
+---The GPUs of a list such as `CPU,GPU:0,GPU:2`.
+local function gpu_list(text)
+  local gpus, listed = {}, {}
+  for name in (text .. ","):gmatch "(.-)," do
+    local number = tonumber(name:match "^GPU:(%d+)$" or "")
+    if name ~= "CPU" and not (number and number <= 255) then
+      return nil, "CPU and GPU:0 to GPU:255, with commas between"
+    end
+    if listed[number or name] then return nil, "each device once" end
+    listed[number or name], gpus[#gpus + 1] = true, number and "GPU:" .. number
+  end
+  return gpus
+end
+
+local function use_gpus(gpus)
+  for _, name in ipairs(gpus) do
+    dgl.configure { device = name }
+  end
+  dgl.configure { device = gpus[1] }
 end
 
 ---@type dgl.cli.Flag[]
@@ -57,6 +84,30 @@ local rows = {
     help = "the weight decay of new models; 0 by default",
     read = fraction,
     apply = function(x) dgl.configure { weight_decay = x } end,
+  },
+  {
+    name = "--gpus",
+    value = "N",
+    help = "use the N GPUs that have the most free memory",
+    read = integer(0),
+    once = true,
+    excludes = "--devices",
+    apply = function(n) dgl.configure { gpus = n } end,
+  },
+  {
+    name = "--devices",
+    value = "LIST",
+    help = "use these devices, such as CPU,GPU:0; the first GPU is the default",
+    read = gpu_list,
+    once = true,
+    apply = use_gpus,
+  },
+  {
+    name = "--precision",
+    value = "P",
+    help = "float32, the default; tf32 or bf16 round the inputs of a GPU's large products",
+    read = precision,
+    apply = function(name) dgl.configure { precision = name } end,
   },
   { name = "--help", help = "show this help" },
   { name = "--version", help = "show the version" },
@@ -97,6 +148,7 @@ local function read_flag(words, i, given)
   elseif text then
     error(spelling .. " takes no value", 0)
   end
+  if row.once and given[row.name] then error(row.name .. " is given twice", 0) end
   given[row.name] = given[row.name] or {}
   table.insert(given[row.name], value)
   return i
@@ -129,6 +181,11 @@ function flags.parse(words)
       table.move(words, i, last, #kept + 1, kept)
     end
     i = last + 1
+  end
+  for _, row in ipairs(rows) do
+    if given[row.name] and given[row.excludes] then
+      error(("%s cannot be given with %s"):format(row.name, row.excludes), 0)
+    end
   end
   return { given = given, script = kept[script_at], arg = table.move(kept, 0, #kept, -(script_at or 0), {}) }
 end

@@ -25,8 +25,10 @@ State.__index = State
 
 local SEQUENCE <const>, PREVIOUS <const> = 1, 2
 
-local function draw_mask(rate, size, batch)
-  return rate > 0 and dgl.random_bernoulli({ size, batch = batch }, 1 - rate, 1 / (1 - rate)) or nil
+local function draw_mask(rate, size, batch, device)
+  if rate == 0 then return nil end
+  local mask = dgl.random_bernoulli({ size, batch = batch }, 1 - rate, 1 / (1 - rate))
+  return mask:device() == device and mask or mask:to_device(device)
 end
 
 -- The masks wait for the first input, which gives the batch size. All steps and branches of a sequence then share them.
@@ -36,7 +38,8 @@ local function masked_cell(cell, rate, rate_h, hidden)
     if not drawn then
       local shape = x:shape()
       local batch = math.max(shape.batch, h and h:shape().batch or 1)
-      drawn, mask_x, mask_h = true, draw_mask(rate, shape[1], batch), draw_mask(rate_h, hidden, batch)
+      mask_x, mask_h = draw_mask(rate, shape[1], batch, x:device()), draw_mask(rate_h, hidden, batch, x:device())
+      drawn = true
     end
     return cell(x, h, c, mask_x, mask_h)
   end

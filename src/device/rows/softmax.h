@@ -1,7 +1,13 @@
 /* Softmax, its logarithm and its loss, over n[0] elements. Exponents are taken of x less its maximum, so they cannot
  * overflow and large logits lose no accuracy. */
-#ifndef DGL_DEVICE_ROWS_SOFTMAX_H
-#define DGL_DEVICE_ROWS_SOFTMAX_H
+#ifdef DGL_ROW
+DGL_ROW(softmax)
+DGL_ROW(softmax_slope)
+DGL_ROW(log_softmax)
+DGL_ROW(log_softmax_slope)
+DGL_ROW(pick_loss)
+DGL_ROW(pick_loss_slope)
+#else
 
 #include "device/row.h"
 
@@ -21,6 +27,7 @@ DGL_SHARED void dgl_row_softmax(const dgl_row *r) {
   float *y = r->p[1];
   int32_t n = r->n[0];
   float most = dgl_row_largest(x, n), total = 0.0f;
+  dgl_team_sync(); /* y may be x */
   DGL_EACH_SUM(i, n, total) total += y[i] = dgl_exp(x[i] - most);
   float share = 1.0f / dgl_team_sum(total);
   DGL_EACH(i, n) y[i] *= share;

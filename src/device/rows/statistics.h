@@ -1,0 +1,3 @@
+#ifdef DGL_ROW
+#else
+#endif

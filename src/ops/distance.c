@@ -1,0 +1,3 @@
+#include "ops/op.h"
+
+const dgl_op dgl_distance_ops[] = {{0}};
