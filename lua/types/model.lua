@@ -34,6 +34,9 @@ function Parameter:set(values) end
 ---@param updated boolean false freezes it: no gradient, no step and no decay
 function Parameter:set_updated(updated) end
 
+---@return boolean updated false while it is frozen
+function Parameter:is_updated() end
+
 ---@return boolean
 function Parameter:is_lookup() end
 

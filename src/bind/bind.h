@@ -81,6 +81,10 @@ void dgl_push_metatable(lua_State *L, dgl_class type);
 /* Sets the functions, as closures over the binding, in the table on top of the stack. */
 void dgl_set_functions(lua_State *L, const luaL_Reg *functions);
 
+/* Sets fields of the table on top of the stack to the functions of these names in one of dgl's Lua modules, which is
+ * loaded at the first call. `names` ends in NULL. */
+void dgl_set_lua_functions(lua_State *L, const char *module, const char *const *names);
+
 /* Gives a class its metamethods, and its methods both as `__index` and in the metatable's field `methods`. */
 void dgl_define_class(lua_State *L, dgl_class type, const luaL_Reg *metamethods, const luaL_Reg *methods);
 

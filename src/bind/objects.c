@@ -58,6 +58,32 @@ void dgl_set_functions(lua_State *L, const luaL_Reg *functions) {
   luaL_setfuncs(L, functions, 1);
 }
 
+static int finish_lua_function(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  return lua_gettop(L);
+}
+
+static int call_lua_function(lua_State *L) {
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_pushvalue(L, lua_upvalueindex(2));
+  lua_call(L, 1, 1);
+  lua_getfield(L, -1, lua_tostring(L, lua_upvalueindex(3)));
+  lua_insert(L, 1);
+  lua_pop(L, 1);
+  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, finish_lua_function);
+  return lua_gettop(L);
+}
+
+void dgl_set_lua_functions(lua_State *L, const char *module, const char *const *names) {
+  for (; *names; names++) {
+    lua_getglobal(L, "require");
+    lua_pushstring(L, module);
+    lua_pushstring(L, *names);
+    lua_pushcclosure(L, call_lua_function, 3);
+    lua_setfield(L, -2, *names);
+  }
+}
+
 void dgl_define_class(lua_State *L, dgl_class type, const luaL_Reg *metamethods, const luaL_Reg *methods) {
   dgl_push_metatable(L, type);
   luaL_getsubtable(L, -1, "methods");

@@ -64,6 +64,11 @@ static int parameter_set_updated(lua_State *L) {
   return 0;
 }
 
+static int parameter_is_updated(lua_State *L) {
+  lua_pushboolean(L, !dgl_check_parameter(L, "parameter:is_updated", 1)->frozen);
+  return 1;
+}
+
 static int parameter_name(lua_State *L) {
   lua_pushstring(L, dgl_check_parameter(L, "parameter:name", 1)->name);
   return 1;
@@ -102,6 +107,7 @@ void dgl_define_parameter_class(lua_State *L) {
       {"set", parameter_set},
       {"set_entry", parameter_set_entry},
       {"set_updated", parameter_set_updated},
+      {"is_updated", parameter_is_updated},
       {"is_lookup", parameter_is_lookup},
       {NULL, NULL},
   };
