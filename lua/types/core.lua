@@ -25,6 +25,7 @@ function dgl.devices() end
 ---@field autobatch? boolean the default of new graphs
 ---@field weight_decay? number the default of new collections
 ---@field memory_limit? number megabytes; 0 is no limit
+---@field profiling? integer 1 times each step for `g:profile()`; 2 also adds that to a printed graph
 ---@field device? string where new models, inputs and constants go: "CPU", "GPU:0", ...
 ---@field gpus? integer opens that many GPUs, those with the most free memory, and makes the first of them `device`
 ---@field precision? "float32"|"tf32"|"bf16" how far a GPU may round the inputs of large matrix products
@@ -74,6 +75,56 @@ function internal.block(body) end
 
 ---@return boolean
 function internal.is_inference() end
+
+---@class dgl.core.Node
+---@field operation string
+---@field arguments integer[] positions in the same list
+---@field shape dgl.Shape
+---@field name? string a parameter's
+---@field bytes integer
+---@field hidden boolean the script did not make it
+---@field expression dgl.Expression
+
+---@param g dgl.Graph
+---@param what string for messages
+---@return dgl.core.Node[]
+function internal.nodes(g, what) end
+
+---@class dgl.core.Steps
+---@field operation string
+---@field weight? string
+---@field nodes integer
+---@field steps integer
+---@field bytes integer
+---@field forward number seconds
+---@field backward number seconds
+
+---What has run, by signature.
+---@param g dgl.Graph
+---@param what string for messages
+---@return dgl.core.Steps[]
+function internal.steps(g, what) end
+
+---The graph's bytes on each device.
+---@param g dgl.Graph
+---@param what string for messages
+---@return { name: string, used: integer, reserved: integer }[]
+function internal.stores(g, what) end
+
+---@param e dgl.Expression
+---@param what string for messages
+---@return dgl.Graph, integer position among the nodes
+function internal.graph_of(e, what) end
+
+---@param p dgl.Parameter
+---@param position integer in the flat values
+---@param value number
+function internal.set_element(p, position, value) end
+
+---Runs a program without a shell, and returns what `os.execute` would.
+---@param ... string
+---@return boolean?, string, integer
+function internal.spawn(...) end
 
 ---@class dgl.core.Argument
 ---@field name string

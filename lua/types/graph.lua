@@ -67,9 +67,27 @@ function Graph:close() end
 ---@return integer nodes
 function Graph:size() end
 
+---The graph in Graphviz's language.
+---@return string
+function Graph:dot() end
+
+---Draws the graph with Graphviz, in the format of the path's extension.
+---@param path string
+function Graph:plot(path) end
+
+---Writes every node's value and gradient.
+---@param options? { file?: string|file*, values?: boolean, gradients?: boolean, nan_check_only?: boolean }
+function Graph:dump(options) end
+
+---A table of how each kind of step was batched, with its memory and, when profiling, its time.
+---@return string
+function Graph:profile() end
+
 ---@class dgl.GraphOptions
 ---@field inference? boolean no dropout, noise or gradients
 ---@field autobatch? boolean
+---@field immediate? boolean computes each node as it is made
+---@field check_validity? boolean stops at the first NaN or infinity
 ---@field nested? boolean suspends the current graph until this one is closed
 
 ---@class dgl
@@ -79,6 +97,24 @@ local dgl = {}
 ---@param options? dgl.GraphOptions
 ---@return dgl.Graph
 function dgl.graph(options) end
+
+---@class dgl.Definition
+---@field name string
+---@field shape fun(...: dgl.Shape): integer|dgl.Shape
+---@field forward fun(...: dgl.Tensor): dgl.Values
+---@field backward? fun(xs: dgl.Tensor[], y: dgl.Tensor, dy: dgl.Tensor): dgl.Values[]
+
+---A new operation. Its functions see one batch element at a time.
+---@param definition dgl.Definition
+---@return fun(...: dgl.Operand): dgl.Expression
+function dgl.define_op(definition) end
+
+---Compares the model's gradients with finite differences, and leaves them zero.
+---@param model dgl.Model
+---@param loss fun(): dgl.Expression
+---@param options? { samples?: integer, tolerance?: number }
+---@return boolean agree, string? report
+function dgl.check_gradients(model, loss, options) end
 
 ---@param values dgl.Values
 ---@param shape? integer|dgl.Shape for a flat table

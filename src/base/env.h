@@ -12,10 +12,11 @@ extern "C" {
 
 typedef enum {
   DGL_OK,
-  DGL_EARG,    /* a wrong shape, index or option */
-  DGL_ESTATE,  /* a call that the graph or the model does not allow now */
-  DGL_ENOMEM,  /* host or device memory ran out, or the limit was reached */
-  DGL_EDEVICE, /* a device is missing or has failed */
+  DGL_EARG,     /* a wrong shape, index or option */
+  DGL_ESTATE,   /* a call that the graph or the model does not allow now */
+  DGL_ENOMEM,   /* host or device memory ran out, or the limit was reached */
+  DGL_EDEVICE,  /* a device is missing or has failed */
+  DGL_EINVALID, /* check_validity found a NaN or an infinity */
   DGL_EIO,
 } dgl_status;
 
@@ -25,6 +26,7 @@ typedef struct dgl_env {
   size_t used, peak; /* bytes, on all devices */
   size_t limit;      /* 0: none */
   int64_t fail_in;   /* for specs: above 0, that allocation from now fails */
+  void *host;        /* for operations that the embedding program defines */
   char message[DGL_MESSAGE_SIZE];
 } dgl_env;
 

@@ -13,7 +13,7 @@
 typedef struct {
   dgl_context *context; /* NULL once the Lua state is closing */
   size_t collected_at;  /* the engine's bytes when the collector was last told about them */
-  uint64_t blocks;      /* how many have been made */
+  uint64_t definitions; /* numbers blocks and defined operations */
   /* Room for the lists of one call. It belongs to the Lua state, so raising an error leaks nothing. */
   DGL_ARRAY(uint32_t) ids;
   DGL_ARRAY(int32_t) starts;
@@ -27,6 +27,9 @@ int luaopen_dgl_core(lua_State *L);
 
 /* Raises at the script's own line, skipping C frames and dgl's Lua modules. The format is printf's. */
 _Noreturn void dgl_raise(lua_State *L, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Pushes "file:line: " for the innermost frame that is neither C nor one of dgl's Lua modules, or "". */
+void dgl_push_script_position(lua_State *L);
 
 /* Raises "what: the engine's message" unless the status is DGL_OK. `what` may be NULL. */
 void dgl_check(lua_State *L, const char *what, dgl_status status);
@@ -152,6 +155,8 @@ int dgl_open_trainer(lua_State *L);
 int dgl_open_graph(lua_State *L);
 int dgl_open_operations(lua_State *L);
 int dgl_open_catalog(lua_State *L);
+int dgl_open_inspection(lua_State *L);
+int dgl_open_custom(lua_State *L);
 int dgl_open_values(lua_State *L);
 int dgl_open_expression(lua_State *L); /* adds operators, operations and __index to parameters and tensors */
 int dgl_open_block(lua_State *L);

@@ -83,7 +83,7 @@ static void anchor(lua_State *L, int index) {
 static void push_stand_in(lua_State *L, const dgl_binding *b, int index, dgl_id *next) { // NOLINT(misc-no-recursion)
   luaL_checkstack(L, 6, NULL);
   if (is_input(L, b, index)) {
-    dgl_push_expression(L, b->context->graph, (*next)++);
+    dgl_push_handle(L, b->context->graph, (*next)++);
   } else if (lua_istable(L, index)) {
     lua_newtable(L);
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
@@ -163,7 +163,13 @@ static int call_block(lua_State *L) {
   dgl_binding *b = dgl_open_binding(L);
   dgl_graph *g = b->context->graph;
   int arguments = lua_gettop(L);
-  if (b->context->postponed.count) dgl_check(L, WHAT, dgl_settle(b->context));
+  if (dgl_is_watched(g)) { /* each operation must be seen */
+    lua_pushvalue(L, lua_upvalueindex(FUNCTION));
+    lua_insert(L, 1);
+    lua_call(L, arguments, LUA_MULTRET);
+    return lua_gettop(L);
+  }
+  if (b->context->postponed.count || b->context->busy) dgl_check(L, WHAT, dgl_settle(b->context));
   b->words.count = b->ids.count = 0;
   add_words(L, b, (uint64_t)arguments, (uint64_t)lua_tointeger(L, lua_upvalueindex(SERIAL)));
   for (int i = 1; i <= arguments; i++) describe_argument(L, b, i, 0);
@@ -178,7 +184,7 @@ static int call_block(lua_State *L) {
   dgl_status status = dgl_replay(g, t, b->ids.at, b->ids.at + inputs);
   if (status != DGL_OK) dgl_check(L, WHAT, status);
   if (outputs > SHORT_LIST) luaL_checkstack(L, outputs + 1, NULL);
-  for (int32_t k = 0; k < outputs; k++) dgl_push_expression(L, g, b->ids.at[inputs + (size_t)k]);
+  for (int32_t k = 0; k < outputs; k++) dgl_push_handle(L, g, b->ids.at[inputs + (size_t)k]);
   if (!list) return outputs;
   lua_createtable(L, outputs, 0);
   lua_insert(L, -outputs - 1);
@@ -190,7 +196,7 @@ static int block_new(lua_State *L) {
   if (!lua_isfunction(L, 1)) dgl_raise(L, "block: expected a function, got %s", dgl_describe(L, 1).s);
   lua_pushvalue(L, lua_upvalueindex(1));
   lua_pushvalue(L, 1);
-  lua_pushinteger(L, (lua_Integer)dgl_binding_of(L)->blocks++);
+  lua_pushinteger(L, (lua_Integer)dgl_binding_of(L)->definitions++);
   lua_newtable(L);
   lua_pushcclosure(L, call_block, ANCHORS);
   return 1;

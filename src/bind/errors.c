@@ -7,8 +7,7 @@
 
 static const char LIBRARY_SOURCE[] = "dgl.library_source"; /* in the registry */
 
-/* Pushes "file:line: " for the innermost frame that is neither C nor one of dgl's Lua modules, or "". */
-static void push_script_position(lua_State *L) {
+void dgl_push_script_position(lua_State *L) {
   size_t length = 0;
   lua_getfield(L, LUA_REGISTRYINDEX, LIBRARY_SOURCE);
   const char *library = lua_tolstring(L, -1, &length);
@@ -24,7 +23,7 @@ static void push_script_position(lua_State *L) {
 
 static _Noreturn void raise_text(lua_State *L, const char *text, size_t length) {
   luaL_checkstack(L, 2, NULL);
-  push_script_position(L);
+  dgl_push_script_position(L);
   lua_pushlstring(L, text, length);
   lua_concat(L, 2);
   lua_error(L);

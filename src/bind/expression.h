@@ -18,8 +18,19 @@ static inline uint64_t dgl_serial_at(lua_State *L, int index) {
   return (uint64_t)(uintptr_t)lua_touserdata(L, index) - DGL_TAG;
 }
 
-static inline int dgl_push_expression(lua_State *L, const dgl_graph *g, dgl_id id) {
+static inline void dgl_push_handle(lua_State *L, const dgl_graph *g, dgl_id id) {
   lua_pushlightuserdata(L, (void *)(uintptr_t)(DGL_TAG + dgl_serial_of(g, id))); // NOLINT(performance-no-int-to-ptr)
+}
+
+static inline bool dgl_is_watched(const dgl_graph *g) { return g->options.immediate | g->options.check_validity; }
+
+/* In inspect.c: notes the script's line, or computes the node, as the graph's options ask. */
+void dgl_watch(lua_State *L, dgl_graph *g, dgl_id id);
+
+/* For a node that the script has just made. */
+static inline int dgl_push_expression(lua_State *L, dgl_graph *g, dgl_id id) {
+  dgl_push_handle(L, g, id);
+  if (dgl_is_watched(g)) dgl_watch(L, g, id);
   return 1;
 }
 

@@ -11,12 +11,14 @@ static bool flag(lua_State *L, const char *name, bool fallback) {
 }
 
 static int graph_new(lua_State *L) {
-  static const char *const known[] = {"inference", "autobatch", "nested", NULL};
+  static const char *const known[] = {"inference", "autobatch", "immediate", "check_validity", "nested", NULL};
   dgl_context *context = dgl_context_of(L);
   lua_settop(L, 1);
   dgl_check_options(L, "graph", 1, known);
   dgl_graph_options options = {.inference = flag(L, "inference", false),
                                .autobatch = flag(L, "autobatch", context->autobatch),
+                               .immediate = flag(L, "immediate", false),
+                               .check_validity = flag(L, "check_validity", false),
                                .nested = flag(L, "nested", false)};
   dgl_claim_light_userdata(L);
   graph_object *made = dgl_new_object(L, DGL_GRAPH, sizeof *made, 0);
@@ -65,8 +67,25 @@ static int graph_close(lua_State *L) {
 
 static int graph_tostring(lua_State *L) {
   const dgl_graph *g = dgl_graph_find(dgl_context_of(L), check_serial(L, "tostring"));
+  bool with_profile = g && g->context->profiling > 1;
   lua_pushfstring(L, g ? "graph of %I nodes" : "ended graph", (lua_Integer)(g ? dgl_graph_size(g) : 0));
+  if (!with_profile) return 1;
+  lua_pushliteral(L, "\n");
+  lua_getfield(L, 1, "profile");
+  lua_pushvalue(L, 1);
+  lua_call(L, 1, 1);
+  lua_concat(L, 3);
   return 1;
+}
+
+static int graph_of(lua_State *L) {
+  const char *what = luaL_checkstring(L, 2);
+  graph_object *made = dgl_new_object(L, DGL_GRAPH, sizeof *made, 0);
+  dgl_graph *g;
+  dgl_id id = dgl_check_expression(L, what, 1, &g);
+  made->serial = dgl_graph_serial(g);
+  lua_pushinteger(L, id);
+  return 2;
 }
 
 static int is_inference(lua_State *L) {
@@ -86,6 +105,6 @@ int dgl_open_graph(lua_State *L) {
   dgl_define_class(L, DGL_GRAPH, metamethods, methods);
   dgl_set_functions(L, functions);
   luaL_getsubtable(L, 1, "internal");
-  dgl_set_functions(L, (const luaL_Reg[]){{"is_inference", is_inference}, {NULL, NULL}});
+  dgl_set_functions(L, (const luaL_Reg[]){{"graph_of", graph_of}, {"is_inference", is_inference}, {NULL, NULL}});
   return 0;
 }

@@ -28,6 +28,8 @@ dgl_parameter *dgl_check_parameter(lua_State *L, const char *what, int index);
 void dgl_set_parameter(lua_State *L, const char *what, int index, int values);
 void dgl_set_entry(lua_State *L, const char *what, int index, int32_t entry, int values);
 
+int dgl_set_element(lua_State *L);
+
 /* ---- initializers.c ---- */
 
 /* Gives the parameter at `index` its first values, as the option `init` of the table at `options` says. */

@@ -42,6 +42,16 @@ static int parameter_set_entry(lua_State *L) {
   return 0;
 }
 
+/* For check_gradients: one element, by its flat position from 1. */
+int dgl_set_element(lua_State *L) {
+  const char *what = "set_element";
+  dgl_parameter *p = dgl_check_parameter(L, what, 1);
+  int32_t position = (int32_t)dgl_check_integer(L, what, "the position", 2, 1, p->size);
+  dgl_check(L, what,
+            dgl_parameter_write(p, position - 1, 1, &(float){(float)dgl_check_number(L, what, "the value", 3)}));
+  return 0;
+}
+
 static int parameter_value(lua_State *L) {
   const char *what = "parameter:value";
   dgl_tensor *t = dgl_new_tensor(L, &dgl_check_parameter(L, what, 1)->shape);

@@ -82,6 +82,8 @@ static void push_settings(lua_State *L, const dgl_context *context) {
   lua_setfield(L, -2, "threads");
   lua_pushboolean(L, context->autobatch);
   lua_setfield(L, -2, "autobatch");
+  lua_pushinteger(L, context->profiling);
+  lua_setfield(L, -2, "profiling");
   set_number(L, "weight_decay", context->weight_decay);
   set_number(L, "memory_limit", (double)context->env.limit / MEGABYTE);
   lua_pushstring(L, context->device->name);
@@ -99,8 +101,8 @@ static void push_settings(lua_State *L, const dgl_context *context) {
 }
 
 static int configure(lua_State *L) {
-  static const char *const known[] = {
-      "threads", "autobatch", "weight_decay", "memory_limit", "instruction_set", "device", "gpus", "precision", NULL};
+  static const char *const known[] = {"threads", "autobatch", "weight_decay", "memory_limit", "instruction_set",
+                                      "device",  "gpus",      "precision",    "profiling",    NULL};
   const char *what = "configure";
   dgl_context *context = dgl_context_of(L);
   dgl_device *cpu = context->devices[0];
@@ -111,6 +113,8 @@ static int configure(lua_State *L) {
       dgl_push_option(L, 1, "autobatch") ? dgl_check_boolean(L, what, "autobatch", -1) : context->autobatch;
   double decay = dgl_number_option(L, what, 1, "weight_decay", DGL_BELOW_ONE, context->weight_decay);
   double limit = dgl_number_option(L, what, 1, "memory_limit", DGL_NOT_NEGATIVE, (double)context->env.limit / MEGABYTE);
+  int profiling = dgl_push_option(L, 1, "profiling") ? (int)dgl_check_integer(L, what, "profiling", -1, 0, INT32_MAX)
+                                                     : context->profiling;
   dgl_precision precision = dgl_push_option(L, 1, "precision") ? check_precision(L, -1) : cpu->precision;
   dgl_device *device = open_devices(L, context);
   if (dgl_push_option(L, 1, "instruction_set"))
@@ -118,6 +122,7 @@ static int configure(lua_State *L) {
   if (threads >= 0) dgl_check(L, what, dgl_cpu_set_threads(cpu, threads));
   for (int d = 0; d < context->device_count; d++) context->devices[d]->precision = precision;
   context->device = device;
+  context->profiling = profiling;
   context->autobatch = autobatch;
   context->weight_decay = decay;
   context->env.limit = (size_t)DGL_MIN(limit * MEGABYTE, 0x1p62);

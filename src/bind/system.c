@@ -1,7 +1,10 @@
 /* What dgl's Lua modules need, and Lua's own library lacks or does slowly. */
+#include <errno.h>
 #include <limits.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "bind/bind.h"
@@ -32,8 +35,23 @@ static int split(lua_State *L) {
   return 1;
 }
 
+/* Runs a program with these words, which no shell sees, and returns what os.execute would. */
+static int spawn(lua_State *L) {
+  int count = lua_gettop(L), status;
+  const char **words = lua_newuserdatauv(L, ((size_t)count + 2) * sizeof *words, 0);
+  for (int i = 0; i < DGL_MAX(count, 1); i++) words[i] = dgl_check_string(L, "spawn", "a word", i + 1);
+  words[count] = NULL;
+  pid_t child;
+  errno = posix_spawnp(&child, words[0], NULL, NULL, (char *const *)words, environ);
+  if (errno) return luaL_fileresult(L, 0, words[0]);
+  while (waitpid(child, &status, 0) < 0)
+    if (errno != EINTR) return luaL_fileresult(L, 0, words[0]);
+  errno = 0;
+  return luaL_execresult(L, status);
+}
+
 int dgl_open_system(lua_State *L) {
-  static const luaL_Reg functions[] = {{"is_terminal", is_terminal}, {"split", split}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"is_terminal", is_terminal}, {"split", split}, {"spawn", spawn}, {NULL, NULL}};
   luaL_getsubtable(L, 1, "internal");
   dgl_set_functions(L, functions);
   return 0;

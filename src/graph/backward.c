@@ -1,7 +1,7 @@
 /* The backward pass. If reads have cut the forward pass up, it schedules the loss's ancestors anew, and so batches as
  * well as ever. A gradient gets memory when it is first written, and that write sets it wherever it can. Parameters'
  * gradients come last, as one product for each weight. */
-#include "graph/plan.h"
+#include "graph/inspect.h"
 #include "ops/call.h"
 #include "ops/formula.h"
 
@@ -230,6 +230,7 @@ static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
 /* ---- Parameters ---- */
 
 static dgl_status add_weight_gradient(dgl_graph *g, dgl_nodes uses) {
+  double started = g->context->profiling ? dgl_now() : 0;
   const dgl_node *first = dgl_node_at(g, uses.at[0]);
   dgl_parameter *p = dgl_leaf_of(g, dgl_node_at(g, first->run_args[0]))->parameter;
   dgl_call c;
@@ -239,7 +240,8 @@ static dgl_status add_weight_gradient(dgl_graph *g, dgl_nodes uses) {
   c.dx = &dx;
   DGL_TRY(first->run->flags & DGL_ENTRIES ? dgl_parameter_touch(p, c.index, c.first[c.count])
                                           : dgl_parameter_touch_all(p, &dx.add));
-  return first->run->form.op->backward_weight(&c);
+  DGL_TRY(first->run->form.op->backward_weight(&c));
+  return g->context->profiling ? dgl_tally_step(g, uses, true, started) : DGL_OK;
 }
 
 static dgl_status add_leaf_gradient(const dgl_graph *g, const dgl_node *leaf) {
@@ -300,7 +302,11 @@ static dgl_status propagate(dgl_graph *g, dgl_id loss, bool full, bool to_parame
 
   dgl_arena_mark mark = context->scratch.top;
   for (size_t s = schedule.steps; s-- > 0;) {
-    DGL_TRY(run_step(g, dgl_step_at(&schedule, s)));
+    dgl_nodes step = dgl_step_at(&schedule, s);
+    double started = context->profiling ? dgl_now() : 0;
+    DGL_TRY(run_step(g, step));
+    if (context->profiling) DGL_TRY(dgl_tally_step(g, step, true, started));
+    if (g->options.check_validity) DGL_TRY(dgl_check_operand_gradients(g, step.at[0]));
     dgl_arena_rewind(&context->scratch, mark);
   }
   bool learns = to_parameters && (node->flags & DGL_LEARNS);
@@ -345,6 +351,7 @@ dgl_status dgl_complete_gradients(dgl_graph *g) {
 }
 
 dgl_status dgl_graph_gradient(dgl_graph *g, dgl_id id, float *to) {
+  DGL_TRY(dgl_check_idle(g->context));
   dgl_env *env = &g->context->env;
   const dgl_node *node = dgl_node_at(g, id);
   if (id >= g->backward.nodes)

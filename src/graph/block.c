@@ -101,8 +101,10 @@ static dgl_status make_template(dgl_graph *g, const dgl_trace *trace, const dgl_
                                     DGL_REPLAYED | DGL_HIDDEN};
     t->operands += (size_t)node->run->inputs;
   }
-  if (t->nodes) t->node[t->nodes - 1].flags = DGL_REPLAYED; /* a call counts as one node */
-  for (int32_t k = 0; k < t->outputs; k++) DGL_TRY(find_source(g, trace, output[k], &t->output[k]));
+  for (int32_t k = 0; k < t->outputs; k++) {
+    DGL_TRY(find_source(g, trace, output[k], &t->output[k]));
+    if (t->output[k].from == COPY) t->node[t->output[k].which].flags = DGL_REPLAYED;
+  }
   return DGL_OK;
 }
 

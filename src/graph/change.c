@@ -60,6 +60,7 @@ dgl_status dgl_outdate_graphs(dgl_context *context) {
 }
 
 dgl_status dgl_graph_invalidate(dgl_graph *g) {
+  DGL_TRY(dgl_check_idle(g->context));
   if (g->trace) return dgl_fail(&g->context->env, DGL_ESTATE, "this cannot be done inside a block");
   dgl_forget_gradients(g);
   for (size_t id = 1; id < g->nodes.count; id++) dgl_forget_plan(&g->nodes.at[id]);
@@ -70,7 +71,7 @@ dgl_status dgl_graph_invalidate(dgl_graph *g) {
 
   for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++)
     dgl_node_at(g, leaf->id)->value = leaf->parameter->values;
-  for (size_t id = 1; id < g->nodes.count; id++) g->nodes.at[id].flags &= ~(uint32_t)DGL_OUTDATED;
+  for (size_t id = 1; id < g->nodes.count; id++) g->nodes.at[id].flags &= ~(uint32_t)(DGL_OUTDATED | DGL_CHECKED);
   g->planned = g->plain = 1;
   g->asked = 0;
   dgl_intern_reset(&g->templates);

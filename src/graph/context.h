@@ -24,6 +24,8 @@ typedef struct dgl_context {
   const struct dgl_gpu_module *gpu;
 
   bool autobatch;      /* the default of new graphs */
+  int profiling;       /* above 0, steps are timed */
+  bool busy;           /* the engine is calling out, and must not be called back */
   double weight_decay; /* the default of new collections */
 
   struct dgl_kinds *kinds;
@@ -42,6 +44,11 @@ void dgl_context_release(dgl_context *context);
 
 /* Ends all graphs, which hold parameters and so the context, and releases the creator's reference. */
 void dgl_context_close(dgl_context *context);
+
+static inline dgl_status dgl_check_idle(dgl_context *context) {
+  if (!context->busy) return DGL_OK;
+  return dgl_fail(&context->env, DGL_ESTATE, "only tensors can be used inside the functions of dgl.define_op");
+}
 
 /* Restarts the random stream. 0 draws a seed from the system. */
 void dgl_context_seed(dgl_context *context, uint32_t seed);

@@ -25,6 +25,7 @@ static dgl_status load_module(dgl_context *context, int *gpus) {
 }
 
 static dgl_status open_gpu(dgl_context *context, int number, dgl_device **opened) {
+  DGL_TRY(dgl_check_idle(context));
   dgl_env *env = &context->env;
   int gpus;
   DGL_TRY(load_module(context, &gpus));

@@ -1,6 +1,6 @@
 /* The forward pass. Reading a value computes all new nodes, not only its ancestors: whatever the script reads next is
  * then ready, and has been batched with the rest. */
-#include "graph/plan.h"
+#include "graph/inspect.h"
 #include "ops/formula.h"
 
 #include <stdlib.h>
@@ -46,7 +46,11 @@ static dgl_status run_units(dgl_graph *g) {
   dgl_status status = DGL_OK;
   dgl_begin_devices(context);
   for (size_t s = 0; s < schedule.steps && status == DGL_OK; s++) {
-    status = run_step(g, dgl_step_at(&schedule, s));
+    dgl_nodes step = dgl_step_at(&schedule, s);
+    double started = context->profiling ? dgl_now() : 0;
+    status = run_step(g, step);
+    if (status == DGL_OK) status = dgl_tally_step(g, step, false, started);
+    if (status == DGL_OK && g->options.check_validity) status = dgl_check_value(g, step.at[0]);
     dgl_arena_rewind(&context->scratch, mark);
   }
   status = dgl_end_devices(context, status);
@@ -156,17 +160,19 @@ static dgl_status finish_plan(dgl_graph *g, dgl_status status, dgl_arena_mark sc
 }
 
 /* A failure may be the fault of a node that nobody needs, so it is not reported here. The nodes are left to be revived
- * one read at a time, and a read that does need the faulty one fails then. */
-static void compute_new(dgl_graph *g, dgl_id end) {
+ * one read at a time, and a read that does need the faulty one fails then. Only check_validity stops at any node. */
+static dgl_status compute_new(dgl_graph *g, dgl_id end) {
   dgl_id first = g->planned;
   dgl_arena_mark scratch = g->context->scratch.top;
-  if (finish_plan(g, list_new(g, first, end), scratch) != DGL_OK)
-    for (dgl_id id = first; id < end; id++) dgl_forget_plan(dgl_node_at(g, id));
+  dgl_status status = finish_plan(g, list_new(g, first, end), scratch);
+  for (dgl_id id = first; id < end && status != DGL_OK; id++) dgl_forget_plan(dgl_node_at(g, id));
   if (!g->options.autobatch && g->plain == first) g->plain = end;
   g->planned = end;
+  return status == DGL_EINVALID ? status : DGL_OK;
 }
 
 dgl_status dgl_compute(dgl_graph *g, dgl_id id) {
+  DGL_TRY(dgl_check_idle(g->context));
   dgl_context *context = g->context;
   if (g->trace) return dgl_fail(&context->env, DGL_ESTATE, "a value cannot be read inside a block");
   if (id <= g->asked && dgl_node_at(g, dgl_holder(g, id))->value) return DGL_OK;
@@ -175,9 +181,11 @@ dgl_status dgl_compute(dgl_graph *g, dgl_id id) {
     dgl_node_at(g, id)->flags |= DGL_KEPT;
     /* Nodes from before the last checkpoint go first, so that reverting can free the memory of the rest. */
     dgl_id kept = g->checkpoints.count ? (dgl_id)g->checkpoints.at[g->checkpoints.count - 1].nodes : 0;
-    if (kept > g->planned) compute_new(g, kept);
-    if (id >= g->planned) compute_new(g, (dgl_id)g->nodes.count);
+    dgl_id end = g->options.check_validity ? id + 1 : (dgl_id)g->nodes.count;
+    if (kept > g->planned) DGL_TRY(compute_new(g, DGL_MIN(kept, end)));
+    if (id >= g->planned) DGL_TRY(compute_new(g, end));
   }
+  if (g->options.check_validity && (dgl_node_at(g, id)->flags & DGL_SOURCE)) DGL_TRY(dgl_check_value(g, id));
   dgl_id holder = dgl_holder(g, id);
   dgl_arena_mark scratch = context->scratch.top;
   if (!dgl_node_at(g, holder)->value) DGL_TRY(finish_plan(g, revive(g, holder), scratch));

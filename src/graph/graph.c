@@ -52,7 +52,24 @@ dgl_graph *dgl_graph_find(const dgl_context *context, uint64_t serial) {
   return g;
 }
 
+const dgl_note *dgl_first_note_from(const dgl_notes *notes, dgl_id id) {
+  size_t low = 0, high = notes->count;
+  while (low < high) {
+    size_t middle = (low + high) / 2;
+    if (notes->at[middle].id < id)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low < notes->count ? &notes->at[low] : NULL;
+}
+
 /* ---- Memory ---- */
+
+static void truncate_notes(dgl_notes *notes, size_t nodes) {
+  const dgl_note *first_dropped = dgl_first_note_from(notes, (dgl_id)nodes);
+  if (first_dropped) notes->count = (size_t)(first_dropped - notes->at);
+}
 
 void dgl_graph_truncate(dgl_graph *g, size_t nodes) {
   while (g->leaves.count && g->leaves.at[g->leaves.count - 1].id >= nodes) {
@@ -61,6 +78,8 @@ void dgl_graph_truncate(dgl_graph *g, size_t nodes) {
     dgl_parameter_release(p);
   }
   if (g->backward.nodes > nodes) dgl_forget_gradients(g);
+  truncate_notes(&g->expansions, nodes);
+  truncate_notes(&g->positions, nodes);
   if (g->planned > nodes) g->whole.steps = 0;
   g->nodes.count = nodes;
   g->planned = DGL_MIN(g->planned, (dgl_id)nodes);
@@ -82,7 +101,7 @@ static void rewind_to(dgl_graph *g, const dgl_checkpoint *point) {
 static void empty(dgl_graph *g) {
   static const dgl_checkpoint start = {.nodes = 1};
   g->backward.reached.count = 0;
-  g->checkpoints.count = 0;
+  g->checkpoints.count = g->tallies.count = 0;
   rewind_to(g, &start);
 }
 
@@ -125,8 +144,17 @@ void dgl_graph_free(dgl_graph *g) {
   dgl_arena_clear(&g->records);
   dgl_arena_clear(&g->plans);
   dgl_intern_clear(&g->templates);
-  void *arrays[] = {g->nodes.at, g->segments.at, g->leaves.at,           g->checkpoints.at,
-                    g->units.at, g->links.at,    g->backward.reached.at, g};
+  void *arrays[] = {g->nodes.at,
+                    g->segments.at,
+                    g->leaves.at,
+                    g->checkpoints.at,
+                    g->units.at,
+                    g->links.at,
+                    g->expansions.at,
+                    g->positions.at,
+                    g->tallies.at,
+                    g->backward.reached.at,
+                    g};
   for (int i = 0; i < DGL_LENGTH(arrays); i++) dgl_free(env, arrays[i]);
 }
 
@@ -154,6 +182,7 @@ static dgl_graph *new_graph(dgl_context *context) {
 /* ---- Beginning and ending ---- */
 
 static dgl_status check_in_charge(const dgl_graph *g) {
+  DGL_TRY(dgl_check_idle(g->context));
   dgl_env *env = &g->context->env;
   if (g != g->context->graph) return dgl_fail(env, DGL_ESTATE, "the graph is suspended until the nested one is closed");
   return g->trace ? dgl_fail(env, DGL_ESTATE, "this cannot be done inside a block") : DGL_OK;
@@ -194,13 +223,14 @@ dgl_status dgl_graph_begin(dgl_context *context, const dgl_graph_options *option
   }
   g->serial = context->next_serial++;
   g->options = *options;
+  g->options.autobatch &= !options->check_validity && !options->immediate;
   return start_empty(g);
 }
 
 void dgl_graph_close(dgl_context *context, uint64_t serial) {
   const dgl_graph *closing = context->graph;
   while (closing && closing->level != serial) closing = closing->outer;
-  if (!closing || !closing->outer || context->graph->trace) return;
+  if (!closing || !closing->outer || context->graph->trace || context->busy) return;
   const dgl_graph *resumed = closing->outer;
   close_segment(context->graph);
   while (context->graph != resumed) {

@@ -21,6 +21,7 @@ typedef struct dgl_type {
 typedef struct {
   const struct dgl_kind *kind; /* the first that had it */
   bool one_item;               /* each of its kinds has one item, of the same size */
+  uint32_t tally;              /* where a graph last counted its steps; checked before use */
   uint32_t slot;               /* the scheduler's */
 } dgl_signature;
 

@@ -6,7 +6,7 @@
 static int32_t only_index(const dgl_node *node) { return node->run->indexed ? dgl_node_indices(node).at[0] : 0; }
 
 static bool is_comparable(const dgl_node *node) {
-  if (!node->run->indexed) return !(node->run->flags & DGL_RANDOM);
+  if (!node->run->indexed) return !(node->run->flags & (DGL_RANDOM | DGL_FOREIGN));
   dgl_indices indices = dgl_node_indices(node);
   return indices.lists == 1 && indices.first[1] == 1;
 }

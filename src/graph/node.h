@@ -17,6 +17,8 @@ enum {
   DGL_REPLAYED = 1 << 8,  /* copied from a template, and so fused already */
   DGL_WANTED = 1 << 9,    /* backward's: it gets a gradient */
   DGL_REPEATS = 1 << 10,  /* merge's: another node may be equal to it */
+  DGL_CHECKED = 1 << 11,  /* check_validity's: it has been looked at */
+  DGL_MASKS = 1 << 12,    /* check_validity's: it holds a valid -inf */
 };
 
 /* A node is recorded as `kind` of `args`, and planning may make it `run` of `run_args`: the same value, with other
@@ -65,6 +67,24 @@ typedef struct {
   const uint32_t *first;
 } dgl_schedule;
 
+/* What is known of a node for messages and pictures only. A list of these is in the order of the nodes. */
+typedef struct {
+  dgl_id id;
+  int32_t inputs;
+  const char *text;
+  const dgl_id *x;
+} dgl_note;
+
+typedef DGL_ARRAY(dgl_note) dgl_notes;
+
+/* What the steps of one signature have come to. */
+typedef struct {
+  const dgl_kind *kind;
+  uint64_t weight; /* a parameter's id, or 0 */
+  size_t nodes, steps, floats;
+  double seconds[2]; /* forward and backward */
+} dgl_tally;
+
 struct dgl_graph {
   dgl_context *context;
   dgl_graph *outer; /* the one that it suspends */
@@ -93,6 +113,10 @@ struct dgl_graph {
     bool full, exact; /* exact: every node has its own gradient */
     dgl_ids reached;
   } backward;
+
+  dgl_notes expansions; /* the operation and operands that the script wrote */
+  dgl_notes positions;  /* check_validity's: the script's line */
+  DGL_ARRAY(dgl_tally) tallies;
 
   dgl_intern_table templates;
   struct dgl_trace *trace; /* the innermost block being traced */
@@ -154,6 +178,7 @@ static inline dgl_id dgl_node_with_serial(const dgl_graph *g, uint64_t serial) {
 
 /* graph.c */
 void dgl_graph_free(dgl_graph *g);
+const dgl_note *dgl_first_note_from(const dgl_notes *notes, dgl_id id); /* NULL if there is none */
 void dgl_graph_use_device(dgl_graph *g, dgl_device *device);
 void dgl_graph_truncate(dgl_graph *g, size_t nodes);
 void dgl_graph_keep_memory(dgl_graph *g, dgl_id oldest); /* the memory in use now belongs to nodes from `oldest` on */

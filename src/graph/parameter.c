@@ -77,6 +77,7 @@ dgl_status dgl_parameter_read(dgl_parameter *p, int32_t first, int32_t count, fl
 }
 
 static dgl_status prepare_to_write(dgl_parameter *p, bool all) {
+  DGL_TRY(dgl_check_idle(p->context));
   if (p->postponed || p->leaves) DGL_TRY(dgl_settle(p->context));
   p->changing = true;
   dgl_status status = p->leaves ? dgl_outdate_graphs(p->context) : DGL_OK;

@@ -171,12 +171,23 @@ static dgl_status add(dgl_graph *g, const dgl_request *r, dgl_id *made) {
   return kind->form.expand ? expand(g, r, made) : dgl_append_copy(g, kind, r->x, &r->indices, 0, made);
 }
 
+static dgl_status note_expansion(dgl_graph *g, const dgl_request *r, dgl_id made) {
+  DGL_TRY(dgl_reserve(&g->context->env, &g->expansions, g->expansions.count + 1));
+  dgl_id *x = dgl_arena_array(&g->records, dgl_id, r->inputs);
+  if (!x) return DGL_ENOMEM;
+  for (int k = 0; k < r->inputs; k++) x[k] = r->x[k];
+  g->expansions.at[g->expansions.count++] = (dgl_note){made, r->inputs, r->op->name, x};
+  return DGL_OK;
+}
+
 dgl_status dgl_graph_add(dgl_graph *g, const dgl_request *r, dgl_id *made) {
   *made = dgl_graph_add_quickly(g, r);
   if (*made) return DGL_OK;
-  if (g->context->postponed.count) DGL_TRY(dgl_settle(g->context));
+  if (g->context->postponed.count || g->context->busy) DGL_TRY(dgl_settle(g->context));
   if (g->trace) DGL_TRY(dgl_check_traceable(g, r->x, r->inputs));
-  return add(g, r, made);
+  dgl_id first = (dgl_id)g->nodes.count;
+  DGL_TRY(add(g, r, made));
+  return *made == first && dgl_node_at(g, first)->kind->form.op == r->op ? DGL_OK : note_expansion(g, r, *made);
 }
 
 void dgl_graph_hide(dgl_graph *g, dgl_id id) { dgl_node_at(g, id)->flags |= DGL_HIDDEN; }

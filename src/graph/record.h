@@ -43,7 +43,8 @@ DGL_HOT const dgl_kind *dgl_recent_kind(const dgl_graph *g, const dgl_request *r
 DGL_HOT dgl_id dgl_graph_add_quickly(dgl_graph *g, const dgl_request *r) {
   const dgl_kind *kind = dgl_recent_kind(g, r);
   bool indexed = r->indices.lists;
-  if (!kind || g->nodes.count == g->nodes.capacity || g->trace || g->context->postponed.count) return 0;
+  if (!kind || g->nodes.count == g->nodes.capacity || g->trace || g->context->busy || g->context->postponed.count)
+    return 0;
   if (indexed && (r->indices.first[1] != 1 || (uint32_t)r->indices.at[0] >= (uint32_t)kind->form.index_limit)) return 0;
   dgl_id *args = dgl_arena_take(&g->records, ((size_t)r->inputs + (indexed ? 4 : 0)) * sizeof *args, sizeof *args);
   if (!args) return 0;

@@ -5,6 +5,7 @@ static const dgl_op input_op = {.name = "input"}, parameter_op = {.name = "param
 
 dgl_status dgl_graph_input(dgl_graph *g, const dgl_shape *shape, const float *values, dgl_device *device,
                            dgl_id *made) {
+  DGL_TRY(dgl_check_idle(g->context));
   const dgl_kind *kind;
   if (!device) device = g->context->device;
   DGL_TRY(dgl_source_kind(g->context, &input_op, shape, device, 0, &kind));
@@ -23,6 +24,7 @@ static bool stands_for(const dgl_graph *g, size_t place, const dgl_parameter *p,
 }
 
 static dgl_status add_leaf(dgl_graph *g, dgl_parameter *p, bool constant) {
+  DGL_TRY(dgl_check_idle(g->context));
   const dgl_kind *kind;
   DGL_TRY(dgl_source_kind(g->context, &parameter_op, &p->shape, p->device, p->id, &kind));
   DGL_TRY(dgl_reserve(&g->context->env, &g->leaves, g->leaves.count + 1));

@@ -39,6 +39,7 @@ dgl_status dgl_gradient_norm(dgl_context *context, dgl_parameter *const *list, s
 }
 
 dgl_status dgl_prepare_steps(dgl_context *context, dgl_parameter *const *list, size_t count) {
+  DGL_TRY(dgl_check_idle(context));
   if (context->graph->trace) return dgl_fail(&context->env, DGL_ESTATE, "parameters cannot change inside a block");
   for (size_t i = 0; i < count; i++)
     if (list[i]->postponed) DGL_TRY(dgl_settle(context));
@@ -100,6 +101,7 @@ void dgl_drop_steps(dgl_context *context) {
 }
 
 dgl_status dgl_settle(dgl_context *context) {
+  DGL_TRY(dgl_check_idle(context));
   if (!context->postponed.count) return DGL_OK;
   for (size_t i = 0; i < context->postponed.count; i++) context->postponed.at[i]->changing = true;
   dgl_status status = dgl_outdate_graphs(context);

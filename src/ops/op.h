@@ -57,6 +57,7 @@ typedef struct {
   int32_t index_limit; /* indices must be below it */
   int32_t saved;       /* floats for each item that forward keeps for backward */
   int32_t n[4];        /* for the operation's own use */
+  const char *title;   /* if it is not the row's name */
   bool expand;         /* use the row's `expand` for these shapes */
 
   dgl_formula *formula; /* DGL_ELEMENTWISE: set by the rule through dgl_use_function or dgl_use_window */
@@ -99,6 +100,8 @@ enum {
   DGL_WEIGHTED = 1 << 7, /* if x[0] is a parameter, it is shared by the step, and `backward` sees no other x, nor y */
   DGL_ENTRIES = 1 << 8,  /* x[0] is a lookup, and only the indexed entries are read */
   DGL_MOVES = 1 << 9,    /* the result is on the device of the first attribute */
+  DGL_MINUS_INFINITY = 1 << 10, /* it gives -inf for probability 0, which check_validity accepts */
+  DGL_FOREIGN = 1 << 11,        /* it runs the script's code, so equal nodes may not be equal */
 };
 
 struct dgl_op {

@@ -86,6 +86,13 @@ local rows = {
     apply = function(x) dgl.configure { weight_decay = x } end,
   },
   {
+    name = "--profiling",
+    value = "N",
+    help = "1 times each step for g:profile(); 2 also adds the profile when a graph is printed",
+    read = integer(0),
+    apply = function(n) dgl.configure { profiling = math.min(n, 2) } end,
+  },
+  {
     name = "--gpus",
     value = "N",
     help = "use the N GPUs that have the most free memory",

@@ -27,6 +27,11 @@ end
 ---@param text string
 ---@return boolean succeeded
 local function evaluate(text)
+  local topic = text:match "^%s*%?%s*(.-)%s*$"
+  if topic then
+    local help = require("dgl.help").of((topic:gsub("^dgl%.", "")))
+    return help and run.protected(print, help) or run.complain(("there is no operation named '%s'"):format(topic))
+  end
   local chunk, message = compile(text)
   if not chunk then return run.complain(message) end
   local results = table.pack(run.protected(chunk))
