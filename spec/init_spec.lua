@@ -79,6 +79,20 @@ describe("dgl.init", function()
     )
   end)
 
+  it("saxe is a random orthogonal matrix, times its gain", function()
+    local t = values({ 40, 40 }, dgl.init.saxe { gain = 2 })
+    dgl.graph()
+    expect.close(
+      (dgl.input(values({ 40, 40 }, dgl.init.identity())) * 4):value():flat(),
+      (t * dgl.transpose(t)):value(),
+      1e-4
+    )
+    assert.are_not.same(t:flat(), values({ 40, 40 }, dgl.init.saxe { gain = 2 }):flat())
+    assert.equal(1, math.abs(values({ 1, 1 }, dgl.init.saxe()):get(1, 1)))
+    local model, init = dgl.model(), dgl.init.saxe()
+    expect.error("saxe needs a square matrix, not {2, 3}", function() model:parameter({ 2, 3 }, { init = init }) end)
+  end)
+
   it("takes a table or a tensor of the right shape", function()
     assert.same({ 1, 3, 2, 4 }, values({ 2, 2 }, { { 1, 2 }, { 3, 4 } }):flat())
     assert.same({ 1, 2, 3, 4 }, values({ 2, 2 }, { 1, 2, 3, 4 }):flat())

@@ -120,3 +120,12 @@ function dgl.check_gradients(model, loss, options) end
 ---@param shape? integer|dgl.Shape for a flat table
 ---@return dgl.Expression
 function dgl.input(values, shape) end
+
+---An input that holds `values[j]` at the flat position `indices[j]`, and `default` elsewhere. Positions run on through
+---the batch, and one that is listed twice takes the later value.
+---@param indices integer[]
+---@param values number[]
+---@param shape integer|dgl.Shape
+---@param default? number 0 by default
+---@return dgl.Expression
+function dgl.sparse_input(indices, values, shape, default) end

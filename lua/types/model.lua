@@ -125,6 +125,11 @@ function dgl.init.constant(value) end
 ---@return dgl.Initializer
 function dgl.init.identity() end
 
+---A random orthogonal matrix, times `gain`. For square matrices.
+---@param options? { gain?: number }
+---@return dgl.Initializer
+function dgl.init.saxe(options) end
+
 ---Numbers separated by white space, first index fastest. The file is read when the parameter is made.
 ---@param path string
 ---@return dgl.Initializer

@@ -5,7 +5,7 @@
 
 #include "bind/model.h"
 
-typedef enum { GLOROT, NORMAL, UNIFORM, CONSTANT, IDENTITY, FROM_FILE, ENTRIES } method;
+typedef enum { GLOROT, NORMAL, UNIFORM, CONSTANT, IDENTITY, SAXE, FROM_FILE, ENTRIES } method;
 
 /* A path or a list of entries is its uservalue. */
 typedef struct {
@@ -27,11 +27,14 @@ static int push_initializer_with_argument(lua_State *L, method m) {
   return 1;
 }
 
-static int init_glorot(lua_State *L) {
+static int push_initializer_with_gain(lua_State *L, const char *what, method m) {
   static const char *const known[] = {"gain", NULL};
-  dgl_check_options(L, "init.glorot", 1, known);
-  return push_initializer(L, GLOROT, dgl_number_option(L, "init.glorot", 1, "gain", DGL_POSITIVE, 1), 0);
+  dgl_check_options(L, what, 1, known);
+  return push_initializer(L, m, dgl_number_option(L, what, 1, "gain", DGL_POSITIVE, 1), 0);
 }
+
+static int init_glorot(lua_State *L) { return push_initializer_with_gain(L, "init.glorot", GLOROT); }
+static int init_saxe(lua_State *L) { return push_initializer_with_gain(L, "init.saxe", SAXE); }
 
 static int init_normal(lua_State *L) {
   static const char *const known[] = {"mean", "variance", NULL};
@@ -99,6 +102,7 @@ static dgl_status apply(lua_State *L, const char *what, int index, const initial
   case UNIFORM: return dgl_init_uniform(p, init->a, init->b);
   case CONSTANT: return dgl_init_constant(p, init->a);
   case IDENTITY: return dgl_init_identity(p);
+  case SAXE: return dgl_init_saxe(p, init->a);
   case FROM_FILE: return dgl_init_from_file(p, lua_tostring(L, -1));
   case ENTRIES: set_entries(L, what, index, lua_gettop(L));
   }
@@ -126,10 +130,9 @@ void dgl_initialize(lua_State *L, const char *what, int index, int options) {
 
 int dgl_open_initializers(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"glorot", init_glorot},     {"normal", init_normal},
-      {"uniform", init_uniform},   {"constant", init_constant},
-      {"identity", init_identity}, {"from_file", init_from_file},
-      {"entries", init_entries},   {NULL, NULL},
+      {"glorot", init_glorot},     {"normal", init_normal},     {"uniform", init_uniform},
+      {"constant", init_constant}, {"identity", init_identity}, {"from_file", init_from_file},
+      {"entries", init_entries},   {"saxe", init_saxe},         {NULL, NULL},
   };
   luaL_getsubtable(L, 1, "init");
   dgl_set_functions(L, functions);

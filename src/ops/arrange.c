@@ -68,6 +68,46 @@ static dgl_walk_command transpose_walk(const dgl_form *f) {
   return walk;
 }
 
+/* What strided_select takes along dimension d, counted from 0. The batch comes after the last. */
+typedef struct {
+  int32_t stride, from, to, size;
+} selection;
+
+static int32_t entry_or(const double *attr, int d, int32_t fallback) {
+  dgl_shape list = dgl_shape_from_attrs(attr);
+  int32_t entry = d == DGL_MAX_RANK ? list.batch : d < list.rank ? list.dim[d] : 0;
+  return entry ? entry : fallback;
+}
+
+static selection selection_along(const dgl_form *f, int d) {
+  const double *strides = f->attr, *from = strides + DGL_SHAPE_ATTRS, *to = from + DGL_SHAPE_ATTRS;
+  int32_t size = d == DGL_MAX_RANK ? f->x[0].batch : f->x[0].dim[d];
+  return (selection){entry_or(strides, d, 1), entry_or(from, d, 1), entry_or(to, d, size), size};
+}
+
+static dgl_status strided_shape(dgl_form *f) {
+  for (int d = 0; d <= DGL_MAX_RANK; d++) {
+    selection s = selection_along(f, d);
+    if (s.from <= s.to && s.to <= s.size)
+      *(d == DGL_MAX_RANK ? &f->y.batch : &f->y.dim[d]) = (s.to - s.from) / s.stride + 1;
+    else if (d == DGL_MAX_RANK)
+      return dgl_reject(f, "%d..%d is not inside the batch of %s", s.from, s.to, dgl_shape_text(&f->x[0]).s);
+    else
+      return dgl_reject(f, "%d..%d is not inside dimension %d of %s", s.from, s.to, d + 1, dgl_shape_text(&f->x[0]).s);
+  }
+  return DGL_OK;
+}
+
+static dgl_walk_command strided_walk(const dgl_form *f) {
+  dgl_walk_command walk = dgl_plain_walk(&f->y, &f->x[0], &f->y, true);
+  for (int i = 0; i < walk.rank; i++) {
+    selection s = selection_along(f, i < f->y.rank ? i : DGL_MAX_RANK);
+    walk.x.offset += (s.from - 1) * walk.x_stride[i];
+    walk.x_stride[i] *= walk.dim[i] > 1 ? s.stride : 0;
+  }
+  return walk;
+}
+
 /* clang-format off */
 const dgl_op dgl_arrange_ops[] = {
   {.name = "identity", .args = "x:expr", .flags = DGL_ELEMENTWISE, .shape = identity_shape},
@@ -82,6 +122,11 @@ const dgl_op dgl_arrange_ops[] = {
   {.name = "transpose", .args = "x:expr dims:ints?",
    .help = "Dimension i of the result is dimension `dims[i]` of x; by default `{2, 1}`.",
    .shape = transpose_shape, .walk = transpose_walk, .forward = dgl_walk_forward, .backward = dgl_walk_backward},
+  {.name = "strided_select", .args = "x:expr strides:ints from:ints? to:ints?",
+   .help = "Along each dimension d, the slices `from[d]`, `from[d]` + `strides[d]`, … up to and including `to[d]`. A "
+           "missing entry means stride 1, from 1, to the end. A `batch` field selects along the batch: `{1, 2, batch = 2}`.",
+   .flags = DGL_WHOLE, .shape = strided_shape, .walk = strided_walk, .forward = dgl_walk_forward,
+   .backward = dgl_walk_backward, .sparse = 1},
   {0},
 };
 /* clang-format on */

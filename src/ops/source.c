@@ -1,4 +1,4 @@
-/* Operations without operands: constants and random draws. */
+/* Operations without operands: constants, one-hot vectors and random draws. */
 #include "ops/call.h"
 #include "ops/elementwise.h"
 
@@ -15,6 +15,15 @@ static dgl_status filled_shape(dgl_form *f, double value) {
 static dgl_status zeros_shape(dgl_form *f) { return filled_shape(f, 0); }
 static dgl_status ones_shape(dgl_form *f) { return filled_shape(f, 1); }
 static dgl_status constant_shape(dgl_form *f) { return filled_shape(f, numbers_after_shape(f->attr)[0]); }
+
+static dgl_status one_hot_shape(dgl_form *f) {
+  f->index_limit = (int32_t)f->attr[0];
+  if (f->index_limit < 1) return dgl_reject(f, "n must be at least 1, got %d", f->index_limit);
+  f->y = dgl_vector_shape(f->index_limit);
+  return DGL_OK;
+}
+
+static dgl_status one_hot_forward(const dgl_call *c) { return dgl_rows(c, one_hot, c->y.size, c->y); }
 
 static dgl_status random_shape(dgl_form *f, dgl_distribution distribution, bool valid, const char *rule) {
   const double *k = numbers_after_shape(f->attr);
@@ -56,6 +65,8 @@ const dgl_op dgl_source_ops[] = {
   {.name = "zeros", .args = "shape:shape", .help = "All 0.", .flags = FILLED, .shape = zeros_shape},
   {.name = "ones", .args = "shape:shape", .help = "All 1.", .flags = FILLED, .shape = ones_shape},
   {.name = "constant", .args = "shape:shape value:number", .help = "All `value`.", .flags = FILLED, .shape = constant_shape},
+  {.name = "one_hot", .args = "n:int i:index", .help = "A vector of `n` that is 1 at `i` and 0 elsewhere.",
+   .shape = one_hot_shape, .forward = one_hot_forward},
   {.name = "random_normal", .args = "shape:shape mean:number=0 stddev:number=1", .help = "Independent normal draws.",
    .flags = DRAWN, .shape = normal_shape, .forward = random_forward},
   {.name = "random_bernoulli", .args = "shape:shape p:number scale:number=1",

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/lapack.h"
 #include "base/number.h"
 
 /* Values made on the host go up in pieces, so that a large parameter is never held twice. */
@@ -45,10 +46,35 @@ static dgl_status write_periodic(dgl_parameter *p, float value, int32_t period) 
 
 dgl_status dgl_init_constant(dgl_parameter *p, double value) { return write_periodic(p, (float)value, 1); }
 
+static dgl_status check_square(dgl_parameter *p, const char *method) {
+  if (p->shape.rank == 2 && p->shape.dim[0] == p->shape.dim[1]) return DGL_OK;
+  return dgl_fail(&p->context->env, DGL_EARG, "%s needs a square matrix, not %s", method, dgl_shape_text(&p->shape).s);
+}
+
 dgl_status dgl_init_identity(dgl_parameter *p) {
-  if (p->shape.rank != 2 || p->shape.dim[0] != p->shape.dim[1])
-    return dgl_fail(&p->context->env, DGL_EARG, "identity needs a square matrix, not %s", dgl_shape_text(&p->shape).s);
+  DGL_TRY(check_square(p, "identity"));
   return write_periodic(p, 1, p->shape.dim[0] + 1);
+}
+
+/* Replaces the values with gain times their left singular vectors. */
+static dgl_status orthogonalize(dgl_parameter *p, float gain, dgl_arena *memory) {
+  int32_t n = p->shape.dim[0];
+  float *a = dgl_arena_array(memory, float, p->size), *u = dgl_arena_array(memory, float, p->size);
+  float *s = dgl_arena_array(memory, float, n), *vt = dgl_arena_array(memory, float, p->size);
+  if (!a || !u || !s || !vt) return DGL_ENOMEM;
+  DGL_TRY(dgl_parameter_read(p, 0, p->size, a));
+  DGL_TRY(dgl_svd(memory, n, n, a, u, s, vt));
+  for (int32_t i = 0; i < p->size; i++) u[i] *= gain;
+  return dgl_parameter_write(p, 0, p->size, u);
+}
+
+dgl_status dgl_init_saxe(dgl_parameter *p, double gain) {
+  DGL_TRY(check_square(p, "saxe"));
+  DGL_TRY(dgl_init_uniform(p, -1, 1));
+  dgl_arena memory = {.env = &p->context->env}; /* the context's scratch would stay this large */
+  dgl_status status = orthogonalize(p, (float)gain, &memory);
+  dgl_arena_clear(&memory);
+  return status;
 }
 
 typedef struct {
