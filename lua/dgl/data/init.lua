@@ -1,5 +1,6 @@
 ---Readers of corpora. A format is a function from a source of lines to an iterator over the file's items.
 local open = require "dgl.data.source"
+---@class dgl.data
 local data = {}
 
 ---@generic T

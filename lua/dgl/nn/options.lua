@@ -1,4 +1,4 @@
----Checks a layer's options against a description of them, and fills in the defaults.
+---Checks options against a description of them, and fills in the defaults.
 local internal = require("dgl.core").internal
 
 local options = {}
@@ -9,33 +9,62 @@ local options = {}
 ---@field default any
 ---@field required? boolean
 
-local function is_size(value) return type(value) == "number" and value >= 1 and math.tointeger(value) ~= nil end
+---Makes a kind of option: a function from the default to the description.
+---@param expected string
+---@param accepts fun(value: any): boolean
+---@return fun(default?: any): dgl.nn.Option
+function options.kind(expected, accepts)
+  return function(default) return { expected = expected, accepts = accepts, default = default } end
+end
+
+local function numbers(expected, accepts)
+  return options.kind(expected, function(x) return type(x) == "number" and math.abs(x) < math.huge and accepts(x) end)
+end
+
+local function is_whole(x) return math.tointeger(x) ~= nil end
+
+options.number = numbers("a finite number", function() return true end)
+options.amount = numbers("a finite number from 0", function(x) return x >= 0 end)
+options.rate = numbers("at least 0 and below 1", function(x) return x >= 0 and x < 1 end)
+options.fraction = numbers("a number from 0 to 1", function(x) return x >= 0 and x <= 1 end)
+options.count = numbers("a whole number from 0", function(x) return x >= 0 and is_whole(x) end)
+options.optional_size = numbers("a whole number from 1", function(x) return x >= 1 and is_whole(x) end)
+options.even_size = numbers("an even number from 2", function(x) return x >= 2 and is_whole(x / 2) end)
+options.string = options.kind("a string", function(value) return type(value) == "string" end)
+options.boolean = options.kind("true or false", function(value) return type(value) == "boolean" end)
+
+---@param option dgl.nn.Option
+---@return dgl.nn.Option
+function options.required(option)
+  option.required = true
+  return option
+end
 
 ---A whole number from 1; required if it has no default.
 ---@param default? integer
 ---@return dgl.nn.Option
 function options.size(default)
-  return { expected = "a whole number from 1", accepts = is_size, default = default, required = not default }
+  return default and options.optional_size(default) or options.required(options.optional_size())
 end
 
----@param default? number
+---@param names string[] the default first
 ---@return dgl.nn.Option
-function options.number(default)
-  local function accepts(value) return type(value) == "number" and math.abs(value) < math.huge end
-  return { expected = "a finite number", accepts = accepts, default = default }
+function options.choice(names)
+  local known = {}
+  for _, name in ipairs(names) do
+    known[name] = true
+  end
+  local expected = ('one of "%s"'):format(table.concat(names, '", "'))
+  return options.kind(expected, function(value) return known[value] == true end)(names[1])
 end
 
----@param default? number
----@return dgl.nn.Option
-function options.rate(default)
-  local function accepts(value) return type(value) == "number" and value >= 0 and value < 1 end
-  return { expected = "at least 0 and below 1", accepts = accepts, default = default }
-end
-
----@param default? string
----@return dgl.nn.Option
-function options.string(default)
-  return { expected = "a string", accepts = function(value) return type(value) == "string" end, default = default }
+---A value, as a message shows it.
+---@param value any
+---@return string
+function options.show(value)
+  local kind = type(value)
+  if kind == "string" then return ("%q"):format(value) end
+  return (kind == "number" or kind == "boolean" or kind == "nil") and tostring(value) or "a " .. kind
 end
 
 ---@param what string the function, for the message
@@ -46,13 +75,33 @@ end
 function options.check(what, name, option, value)
   if value == nil and not option.required then return option.default end
   if not option.accepts(value) then
-    local shown = type(value) == "string" and ("%q"):format(value) or tostring(value)
-    internal.raise(("%s: %s must be %s, got %s"):format(what, name, option.expected, shown))
+    internal.raise(("%s: %s must be %s, got %s"):format(what, name, option.expected, options.show(value)))
   end
   return value
 end
 
----Every layer also takes `name`, which defaults to `what`.
+---@param what string the function, for messages
+---@param given table?
+---@param ... table<string, dgl.nn.Option> a later description of a name replaces an earlier one
+---@return table
+function options.fill(what, given, ...)
+  local described, names = {}, {}
+  for _, more in ipairs { ... } do
+    for name, option in pairs(more) do
+      if not described[name] then names[#names + 1] = name end
+      described[name] = option
+    end
+  end
+  table.sort(names)
+  internal.check_options(what, given, names)
+  local filled = {}
+  for _, name in ipairs(names) do
+    filled[name] = options.check(what, name, described[name], given and given[name])
+  end
+  return filled
+end
+
+---The options of a layer, with `what` as one more field. Every layer also takes `name`, which defaults to `what`.
 ---@param what string the constructor
 ---@param model any
 ---@param given table?
@@ -60,18 +109,8 @@ end
 ---@return table
 function options.read(what, model, given, ...)
   if getmetatable(model) ~= "dgl.Model" then internal.raise(what .. ": the first argument must be a model") end
-  local described, names = { name = options.string(what) }, { "name" }
-  for _, more in ipairs { ... } do
-    for name, option in pairs(more) do
-      described[name], names[#names + 1] = option, name
-    end
-  end
-  table.sort(names)
-  internal.check_options(what, given, names)
-  local read = {}
-  for _, name in ipairs(names) do
-    read[name] = options.check(what, name, described[name], given and given[name])
-  end
+  local read = options.fill(what, given, { name = options.string(what) }, ...)
+  read.what = what
   return read
 end
 

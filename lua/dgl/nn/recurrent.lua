@@ -1,87 +1,101 @@
----What all recurrent layers share: stacking cells, states that never change, and tied dropout.
+---What all recurrent layers share: stacking cells, and tied dropout.
 local dgl = require "dgl.core"
+local first_state = require "dgl.nn.state"
+local layer = require "dgl.nn.layer"
 local options = require "dgl.nn.options"
 
-local raise = dgl.internal.raise
+---What a step sees besides x, h and c. Each may be nil.
+---@class dgl.nn.Extras
+---@field side? dgl.Operand a second input, which all layers get
+---@field x? dgl.Expression the dropout mask of x
+---@field h? dgl.Expression
+---@field c? dgl.Expression
 
----One step of one layer: from x, h and c, and then the dropout masks of x and h if there are any, to the new h and c.
----At a zero start h and c are nil.
----@alias dgl.nn.Cell fun(x: dgl.Operand, h?: dgl.Operand, c?: dgl.Operand, ...): dgl.Expression, dgl.Expression?
+---From a layer's parameters, x, h and c to the new h and c. At a zero start the old ones are nil.
+---@alias dgl.nn.Step fun(p: table, x: dgl.Operand, h: any, c: any, extras: dgl.nn.Extras): dgl.Operand, dgl.Operand?
 
----@class dgl.nn.Recurrent
----@field package model dgl.Model
----@field package cells dgl.nn.Cell[]
----@field package hidden integer
----@field package has_c boolean
----@field package rate number
----@field package rate_h number
-local Recurrent = {}
-Recurrent.__index = Recurrent
+---One kind of recurrent layer.
+---@class dgl.nn.Cell
+---@field has_c? boolean
+---@field drops_c? boolean c enters products, so it has a dropout mask
+---@field make fun(model: dgl.Model, input: integer, o: table): table makes one layer's parameters, p
+---@field step dgl.nn.Step
 
----A state is a list: its sequence, the state before it, then h and c of each layer.
----@class dgl.nn.State
-local State = {}
-State.__index = State
+---@class dgl.nn.Recurrent: dgl.nn.Layer
+---@field hidden integer
+---@field has_c? boolean
+---@field lags? boolean
+---@field skip? boolean
+---@field device string
+---@field levels table[] the parameters of each layer
+---@field package steps table the sequence without dropout
+---@field package rates { x: number, h: number, c: number }?
+---@field package drops_c? boolean
+local Recurrent = layer.class()
 
-local SEQUENCE <const>, PREVIOUS <const> = 1, 2
-
-local function draw_mask(rate, size, batch, device)
-  if rate == 0 then return nil end
-  local mask = dgl.random_bernoulli({ size, batch = batch }, 1 - rate, 1 / (1 - rate))
-  return mask:device() == device and mask or mask:to_device(device)
+local function run(p, x, h, c, side, mask_x, mask_h, mask_c)
+  if p.reads_side then
+    x, side = dgl.concatenate { x, side }, nil
+  end
+  layer.check_rows(p.what, "the input", x, p.input)
+  return p.step(p, x, h, c, { side = side, x = mask_x, h = mask_h, c = mask_c })
 end
+
+local function batch_of(x) return x and x:shape().batch or 1 end
 
 -- The masks wait for the first input, which gives the batch size. All steps and branches of a sequence then share them.
-local function masked_cell(cell, rate, rate_h, hidden)
-  local drawn, mask_x, mask_h
-  return function(x, h, c)
+local function with_dropout(rnn, l)
+  local step, p, rates = rnn.steps[l], rnn.levels[l], rnn.rates
+  local drawn, mask_x, mask_h, mask_c
+  return function(x, h, c, side)
     if not drawn then
-      local shape = x:shape()
-      local batch = math.max(shape.batch, h and h:shape().batch or 1)
-      mask_x, mask_h = draw_mask(rate, shape[1], batch, x:device()), draw_mask(rate_h, hidden, batch, x:device())
+      if l == 1 then layer.check_rows(p.what, "the input", x, p.input) end
+      local batch = math.max(batch_of(x), batch_of(h), batch_of(c), batch_of(side))
+      local function draw(rate, size)
+        if rate == 0 then return nil end
+        return layer.on_device(dgl.random_bernoulli({ size, batch = batch }, 1 - rate, 1 / (1 - rate)), rnn.device)
+      end
+      mask_x, mask_h, mask_c = draw(rates.x, p.input), draw(rates.h, rnn.hidden), draw(rates.c, rnn.hidden)
       drawn = true
     end
-    return cell(x, h, c, mask_x, mask_h)
+    return step(x, h, c, side, mask_x, mask_h, mask_c)
   end
 end
 
--- The cells that one sequence runs.
-local function sequence_of(rnn)
-  if rnn.rate == 0 and rnn.rate_h == 0 or dgl.internal.is_inference() then return rnn.cells end
-  local cells = {}
-  for l, cell in ipairs(rnn.cells) do
-    cells[l] = masked_cell(cell, rnn.rate, rnn.rate_h, rnn.hidden)
+local function new_sequence(rnn)
+  if not rnn.rates or dgl.internal.is_inference() then return rnn.steps end
+  local steps = { rnn = rnn }
+  for l = 1, #rnn.steps do
+    steps[l] = with_dropout(rnn, l)
   end
-  return cells
+  return steps
 end
 
 ---Starts a sequence from zeros, or from a list: c of each layer if the cells have one, then h of each layer.
 ---@param initial? dgl.Operand[]
 ---@return dgl.nn.State
-function Recurrent:start(initial)
-  local state = setmetatable({ sequence_of(self), false }, State)
-  if initial == nil then return state end
-  local layers = #self.cells
-  local before_h = self.has_c and layers or 0
-  if type(initial) ~= "table" or #initial ~= before_h + layers then
-    local got = type(initial) == "table" and #initial or "a " .. type(initial)
-    raise(("start: expected a list of %d initial values, got %s"):format(before_h + layers, got))
+function Recurrent:start(initial) return first_state(new_sequence(self), initial) end
+
+local function transduce_by_states(rnn, inputs)
+  local state, outputs = rnn:start(), {}
+  for i = 1, #inputs do
+    state = state:step(inputs[i])
+    outputs[i] = state:output()
   end
-  for l = 1, layers do
-    state[2 * l + 1], state[2 * l + 2] = initial[before_h + l], self.has_c and initial[l] or nil
-  end
-  return state
+  return outputs
 end
 
 ---The outputs for a list of inputs, from a zero start.
 ---@param inputs dgl.Operand[]
 ---@return dgl.Expression[]
 function Recurrent:transduce(inputs)
+  layer.check_list("transduce", "the inputs", inputs)
+  if self.skip then return transduce_by_states(self, inputs) end
   local outputs = {}
-  for _, cell in ipairs(sequence_of(self)) do
+  for _, step in ipairs(new_sequence(self)) do
     local h, c
     for i = 1, #inputs do
-      h, c = cell(inputs[i], h, c)
+      h, c = step(inputs[i], h, c)
       outputs[i] = h
     end
     inputs = outputs
@@ -91,62 +105,17 @@ end
 
 ---New rates for the sequences started afterwards.
 ---@param rate number on the input of each layer
----@param rate_h? number on the state; by default the same
-function Recurrent:set_dropout(rate, rate_h)
-  rate = options.check("set_dropout", "the rate", options.rate(0), rate)
-  self.rate, self.rate_h = rate, options.check("set_dropout", "the rate of h", options.rate(rate), rate_h)
+---@param rate_h? number on h; by default the same
+---@param rate_c? number on c, in a `coupled_lstm`; by default the same
+function Recurrent:set_dropout(rate, rate_h, rate_c)
+  if rate_c and not self.drops_c then dgl.internal.raise("set_dropout: only a coupled_lstm has a rate of c") end
+  local x = options.check("set_dropout", "the rate", options.rate(0), rate)
+  local h = options.check("set_dropout", "the rate of h", options.rate(x), rate_h)
+  local c = self.drops_c and options.check("set_dropout", "the rate of c", options.rate(x), rate_c) or 0
+  self.rates = x + h + c > 0 and { x = x, h = h, c = c } or nil
 end
 
----@return dgl.Parameter[]
-function Recurrent:parameters() return self.model:parameters() end
-
----The state after one more input. This one stays as it is, so branching is free.
----@param x dgl.Operand
----@return dgl.nn.State
-function State:step(x)
-  local cells = self[SEQUENCE]
-  local h, c = cells[1](x, self[3], self[4])
-  local state = { cells, self, h, c }
-  for l = 2, #cells do
-    h, c = cells[l](h, self[2 * l + 1], self[2 * l + 2])
-    state[2 * l + 1], state[2 * l + 2] = h, c
-  end
-  return setmetatable(state, State)
-end
-
----The top layer's h; nil at a zero start.
----@return dgl.Expression
-function State:output() return self[2 * #self[SEQUENCE] + 1] end
-
----@return dgl.nn.State? # nil at the start
-function State:previous() return self[PREVIOUS] or nil end
-
-local function append_part(list, state, offset)
-  for l = 1, #state[SEQUENCE] do
-    list[#list + 1] = state[2 * l + offset]
-  end
-  return list
-end
-
----h of each layer.
----@return dgl.Expression[]
-function State:h() return append_part({}, self, 1) end
-
----The whole state, as `start` takes it.
----@return dgl.Expression[]
-function State:s() return append_part(append_part({}, self, 2), self, 1) end
-
----The whole state as tensors, which `start` takes in a later graph; nil at a zero start.
----@return dgl.Tensor[]?
-function State:detach()
-  local values = {}
-  for i, part in ipairs(self:s()) do
-    values[i] = getmetatable(part) == "dgl.Tensor" and part or part:value()
-  end
-  return values[1] and values
-end
-
-local recurrent = {}
+local recurrent = { Recurrent = Recurrent }
 
 ---@class dgl.nn.RecurrentOptions
 ---@field input integer
@@ -164,17 +133,41 @@ recurrent.options = {
   dropout_h = options.rate(),
 }
 
+---@param x? dgl.Operand
+---@param mask? dgl.Operand
+---@return any # x ⊙ mask; x if either is nil
+function recurrent.masked(x, mask) return x and mask and dgl.cmult(x, mask) or x end
+
+---b + W1·x1 + W2·x2 + …, without the terms whose x is nil. Put the input's term first: it does not wait for the
+---recurrence, so the engine computes it for all steps at once.
+---@param b dgl.Operand
+---@param ... dgl.Operand? each W, and its x
+---@return dgl.Expression
+function recurrent.affine(b, ...)
+  local pairs_given, terms = table.pack(...), { b }
+  for k = 1, pairs_given.n, 2 do
+    if pairs_given[k + 1] then table.move(pairs_given, k, k + 1, #terms + 1, terms) end
+  end
+  return dgl.affine_transform(terms)
+end
+
 ---@param model dgl.Model
 ---@param o table the options, as read
----@param has_c boolean
----@param make_cell fun(model: dgl.Model, input: integer): dgl.nn.Cell makes one layer's parameters and its step
----@return dgl.nn.Recurrent
-function recurrent.new(model, o, has_c, make_cell)
-  local rnn = setmetatable({ model = model:sub(o.name), cells = {}, hidden = o.hidden, has_c = has_c }, Recurrent)
+---@param cell dgl.nn.Cell
+---@param class? table a subclass of Recurrent
+---@return any
+function recurrent.new(model, o, cell, class)
+  local rnn = layer.new(class or Recurrent, model, o, { hidden = o.hidden, has_c = cell.has_c, levels = {} })
+  rnn.lags, rnn.skip, rnn.drops_c, rnn.steps = o.lags, o.skip, cell.drops_c, { rnn = rnn }
   for l = 1, o.layers do
-    rnn.cells[l] = dgl.internal.block(make_cell(rnn.model, l == 1 and o.input or o.hidden))
+    local reads_side = o.skip and l > 1
+    local input = l == 1 and o.input or reads_side and o.hidden + o.input or o.hidden
+    local p = cell.make(rnn.model, input, o)
+    p.what, p.input, p.reads_side, p.step, p.run = o.what, input, reads_side, cell.step, run
+    rnn.levels[l], rnn.steps[l] = p, layer.block(p)
   end
-  rnn:set_dropout(o.dropout, o.dropout_h)
+  rnn.device = rnn:parameters()[1]:device()
+  rnn:set_dropout(o.dropout, o.dropout_h, o.dropout_c)
   return rnn
 end
 

@@ -1,0 +1,52 @@
+---Recurrent layers that read a sequence from both ends.
+local dgl = require "dgl.core"
+local layer = require "dgl.nn.layer"
+local options = require "dgl.nn.options"
+local recurrent = require "dgl.nn.recurrent"
+
+---@class dgl.nn.Birnn: dgl.nn.Layer
+---@field package levels { forward: dgl.nn.Recurrent, backward: dgl.nn.Recurrent }[]
+local Birnn = layer.class()
+
+---[forward; backward] at each position.
+---@param inputs dgl.Operand[]
+---@return dgl.Expression[]
+function Birnn:transduce(inputs)
+  for _, level in ipairs(self.levels) do
+    local outputs, state = level.forward:transduce(inputs), level.backward:start()
+    for i = #inputs, 1, -1 do
+      state = state:step(inputs[i])
+      outputs[i] = dgl.concatenate { outputs[i], state:output() }
+    end
+    inputs = outputs
+  end
+  return inputs
+end
+
+---New rates for all cells.
+---@param ... number as the cell's own `set_dropout` takes them
+function Birnn:set_dropout(...)
+  for _, level in ipairs(self.levels) do
+    level.forward:set_dropout(...)
+    level.backward:set_dropout(...)
+  end
+end
+
+---@class dgl.nn.BirnnOptions: dgl.nn.RecurrentOptions
+---@field cell? "lstm"|"gru"|"rnn"|"coupled_lstm"
+
+local OPTIONS = {
+  hidden = options.required(options.even_size()),
+  cell = options.choice { "lstm", "gru", "rnn", "coupled_lstm" },
+}
+
+return function(model, given)
+  local o = options.read("birnn", model, given, recurrent.options, OPTIONS)
+  local birnn, make = layer.new(Birnn, model, o, { levels = {} }), require("dgl.nn." .. o.cell)
+  for l = 1, o.layers do
+    local half = { input = l == 1 and o.input or o.hidden, hidden = o.hidden // 2 }
+    half.dropout, half.dropout_h = o.dropout, o.dropout_h
+    birnn.levels[l] = { forward = make(birnn.model, half), backward = make(birnn.model, half) }
+  end
+  return birnn
+end

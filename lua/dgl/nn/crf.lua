@@ -1,0 +1,98 @@
+---A linear-chain conditional random field, with scores for the first and the last tag.
+local dgl = require "dgl.core"
+local layer = require "dgl.nn.layer"
+local options = require "dgl.nn.options"
+
+local raise = dgl.internal.raise
+
+---A matrix {tags, positions}, or a list of its columns.
+---@alias dgl.nn.Emissions dgl.Operand|dgl.Operand[]
+
+---@class dgl.nn.Crf: dgl.nn.Layer
+---@field transitions dgl.Parameter the row is the next tag, and the column the previous one
+---@field first dgl.Parameter
+---@field last dgl.Parameter
+---@field package tags integer
+local Crf = layer.class()
+
+local function as_matrix(self, what, emissions)
+  if type(emissions) == "table" then emissions = dgl.concatenate_cols(emissions) end
+  local shape = layer.check_rows(what, "the emissions", emissions, self.tags)
+  return emissions, shape[2] or 1, shape.batch
+end
+
+-- `where` rather than a product, so that a score of −∞ can forbid a tag.
+local function in_column(scores, columns, column)
+  return dgl.where(layer.on_device(dgl.one_hot(columns, column):reshape { 1, columns }, scores:device()), scores, 0)
+end
+
+local function with_ends(self, emissions, columns, length)
+  return emissions + in_column(self.first, columns, 1) + in_column(self.last, columns, length)
+end
+
+local function check_length(what, length, columns)
+  if not options.size().accepts(length) or length > columns then
+    raise(("%s: expected a length from 1 to %d, got %s"):format(what, columns, options.show(length)))
+  end
+  return length
+end
+
+---The negative log-likelihood of the tags. Columns past the last tag are padding.
+---@param emissions dgl.nn.Emissions
+---@param tags integer[]|integer[][] a list, or one for each batch element
+---@return dgl.Expression
+function Crf:loss(emissions, tags)
+  local matrix, columns = as_matrix(self, "crf:loss", emissions)
+  layer.check_list("crf:loss", "the tags", tags)
+  local lengths = {}
+  for i, list in ipairs(type(tags[1]) == "table" and tags or { tags }) do
+    layer.check_list("crf:loss", "the tags of each batch element", list)
+    lengths[i] = check_length("crf:loss", #list, columns)
+  end
+  return dgl.crf_loss(with_ends(self, matrix, columns, lengths), self.transitions, tags)
+end
+
+local function read_tags(path)
+  local tags = path:value():flat()
+  for t, tag in ipairs(tags) do
+    tags[t] = math.tointeger(tag)
+  end
+  return tags
+end
+
+---The best tags, by Viterbi's algorithm.
+---@param emissions dgl.nn.Emissions
+---@param lengths? integer[] of each batch element, if there is padding
+---@return table # a list of tags; for a batch, or with `lengths`, a list of such lists
+function Crf:decode(emissions, lengths)
+  local matrix, columns, batch = as_matrix(self, "crf:decode", emissions)
+  if lengths ~= nil and (type(lengths) ~= "table" or #lengths ~= batch) then
+    raise(("crf:decode: expected a list of %d lengths, one for each batch element"):format(batch))
+  end
+  local paths = {}
+  for i = 1, batch do
+    local own, length = batch > 1 and dgl.pick_batch_elem(matrix, i) or matrix, columns
+    if lengths then
+      length = check_length("crf:decode", lengths[i], columns)
+      own = dgl.pick_range(own, 1, length, 2)
+    end
+    paths[i] = dgl.crf_decode(with_ends(self, own, length, length), self.transitions)
+  end
+  for i, path in ipairs(paths) do -- read only now, so that they run as one batch
+    paths[i] = read_tags(path)
+  end
+  return (batch > 1 or lengths) and paths or paths[1]
+end
+
+---@class dgl.nn.CrfOptions
+---@field tags integer how many there are
+---@field name? string
+
+return function(model, given)
+  local o = options.read("crf", model, given, { tags = options.size() })
+  local self = layer.new(Crf, model, o, { tags = o.tags })
+  self.transitions = layer.matrix(self.model, "transitions", o.tags, o.tags)
+  self.first = layer.vector(self.model, "first", o.tags)
+  self.last = layer.vector(self.model, "last", o.tags)
+  return self
+end

@@ -1,0 +1,119 @@
+---What every layer has: a sub-collection, and ways to make its parameters and check its operands.
+local dgl = require "dgl.core"
+local show = require("dgl.nn.options").show
+
+local raise = dgl.internal.raise
+
+---@class dgl.nn.Layer
+---@field model dgl.Model the layer's own sub-collection
+---@field what string its constructor's name
+local Layer = {}
+Layer.__index = Layer
+
+---All that the constructor made, in order of creation.
+---@return dgl.Parameter[]
+function Layer:parameters() return self.model:parameters() end
+
+local layer = {}
+
+---@param parent? table by default, the class of all layers
+---@return any
+function layer.class(parent)
+  local class = setmetatable({}, parent or Layer)
+  class.__index = class
+  return class
+end
+
+---Makes the sub-collection, so a constructor checks all that it can first.
+---@generic T
+---@param class T
+---@param model dgl.Model
+---@param o table the options, as read
+---@param fields? table
+---@return T
+function layer.new(class, model, o, fields)
+  fields = fields or {}
+  fields.what, fields.model = o.what, model:sub(o.name)
+  return setmetatable(fields, class)
+end
+
+---@param model dgl.Model
+---@param name string
+---@param rows integer
+---@param columns integer
+---@return dgl.Parameter
+function layer.matrix(model, name, rows, columns) return model:parameter({ rows, columns }, { name = name }) end
+
+---@param model dgl.Model
+---@param name string
+---@param size integer
+---@param value? number 0 by default
+---@return dgl.Parameter
+function layer.vector(model, name, size, value) return model:parameter(size, { name = name, init = value or 0 }) end
+
+---W·x + b, or W·x without a b.
+---@param W dgl.Operand
+---@param x dgl.Operand
+---@param b? dgl.Operand
+---@return dgl.Expression
+function layer.affine(W, x, b) return b and dgl.affine_transform { b, W, x } or W * x end
+
+---Constants and draws are made on the default device, which need not be the layer's.
+---@param e dgl.Expression
+---@param device string
+---@return dgl.Expression
+function layer.on_device(e, device) return e:device() == device and e or e:to_device(device) end
+
+---@param shape dgl.Shape
+---@return string
+function layer.shape_text(shape) return "{" .. table.concat(shape, ", ") .. "}" end
+
+---Raises unless x is an operand with that many rows.
+---@param what string
+---@param name string of the operand, for the message
+---@param x any
+---@param rows integer
+---@return dgl.Shape
+function layer.check_rows(what, name, x, rows)
+  local shape = type(x) == "userdata" and x.shape and x:shape()
+  if not shape then raise(("%s: %s must be an expression, got %s"):format(what, name, show(x))) end
+  if shape[1] ~= rows then
+    raise(("%s: %s must have %d rows, got %s"):format(what, name, rows, layer.shape_text(shape)))
+  end
+  return shape
+end
+
+---@param what string
+---@param name string of the list, for the message
+---@param list any
+function layer.check_list(what, name, list)
+  if type(list) ~= "table" or getmetatable(list) and #list == 0 then
+    raise(("%s: %s must be a list, got %s"):format(what, name, show(list)))
+  end
+end
+
+---@param o { what: string, heads: integer, input: integer } the options of a layer with attention
+function layer.check_heads(o)
+  if o.input % o.heads ~= 0 then raise(("%s: heads, %d, must divide input, %d"):format(o.what, o.heads, o.input)) end
+end
+
+---Values that outlive the graph.
+---@param list dgl.Operand[]
+---@return dgl.Tensor[]? # nil for an empty list
+function layer.detach(list)
+  local values = {}
+  for i, x in ipairs(list) do
+    values[i] = getmetatable(x) == "dgl.Tensor" and x or (x --[[@as dgl.Expression]]):value()
+  end
+  return values[1] and values
+end
+
+---`cell:run(...)` as a block. A block examines all that it captures at each call, so this captures only the cell; what
+---`run` checks is checked once for each set of shapes.
+---@param cell table
+---@return function
+function layer.block(cell)
+  return dgl.internal.block(function(...) return cell:run(...) end)
+end
+
+return layer

@@ -1,0 +1,108 @@
+---Self-attention, attention to a memory if there is one, and an MLP, each with a residual connection and a norm.
+local activation = require "dgl.nn.activation"
+local attention = require "dgl.nn.multi_head_attention"
+local dgl = require "dgl.core"
+local first_state = require "dgl.nn.decoding"
+local layer = require "dgl.nn.layer"
+local mlp = require "dgl.nn.mlp"
+local options = require "dgl.nn.options"
+
+local internal = dgl.internal
+
+---@class dgl.nn.TransformerInputs
+---@field mask? dgl.Operand for self-attention; a 0 hides the key
+---@field memory? dgl.Operand
+---@field memory_mask? dgl.Operand
+
+---@class dgl.nn.Transformer: dgl.nn.Layer
+---@field package attention dgl.nn.Attention
+---@field package cross? dgl.nn.Attention
+---@field package mlp dgl.nn.Mlp
+---@field package norms table<string, dgl.Parameter[]> gain and shift, by the part that they belong to
+---@field package norm_first boolean
+---@field package rate number
+---@overload fun(x: dgl.Operand, inputs?: dgl.nn.TransformerInputs): dgl.Expression
+local Transformer = layer.class()
+
+local BY_COLUMNS = { dim = 1, eps = 1e-5 }
+
+local function residual(self, part, x, apply)
+  local gain, shift = table.unpack(self.norms[part])
+  if self.norm_first then return x + dgl.dropout(apply(dgl.layer_norm(x, gain, shift, BY_COLUMNS)), self.rate) end
+  return dgl.layer_norm(x + dgl.dropout(apply(x), self.rate), gain, shift, BY_COLUMNS)
+end
+
+-- The layer as a function of x and the earlier keys, with the memory projected once for all its calls.
+local function bind(self, inputs, known)
+  internal.check_options(self.what, inputs, known)
+  inputs = inputs or {}
+  if self.cross and not inputs.memory then internal.raise(self.what .. ": the layer needs a memory") end
+  if not self.cross and (inputs.memory or inputs.memory_mask) then
+    internal.raise(self.what .. ": the layer was made without the option memory")
+  end
+  local memory, mask, memory_mask = self.cross and self.cross:keep(inputs.memory), inputs.mask, inputs.memory_mask
+  return function(x, kept)
+    layer.check_rows(self.what, "the input", x, self.attention.size)
+    x = residual(self, "attention", x, function(y)
+      kept = self.attention:keep(y, kept)
+      return self.attention:attend(y, kept, mask)
+    end)
+    if memory then x = residual(self, "cross", x, function(y) return self.cross:attend(y, memory, memory_mask) end) end
+    return residual(self, "mlp", x, self.mlp), kept
+  end
+end
+
+function Transformer:__call(x, inputs) return (bind(self, inputs, { "mask", "memory", "memory_mask" })(x)) end
+
+---Starts a causal layer that goes position by position.
+---@param initial? dgl.nn.Kept from `state:detach()`
+---@param inputs? { memory: dgl.Operand, memory_mask?: dgl.Operand }
+---@return dgl.nn.DecodingState
+function Transformer:start(initial, inputs)
+  return first_state(self.attention, initial, bind(self, inputs, { "memory", "memory_mask" }))
+end
+
+---@param rate number
+function Transformer:set_dropout(rate)
+  self.mlp:set_dropout(rate)
+  self.rate = rate or 0
+end
+
+---@class dgl.nn.TransformerOptions
+---@field input integer the size of a position, and of the result
+---@field heads? integer divides `input`; 1 by default
+---@field hidden? integer of the MLP; four times `input` by default
+---@field memory? integer adds attention to a memory with positions of this size
+---@field causal? boolean
+---@field norm_first? boolean true, the default, normalises each part's input; false, each residual sum
+---@field activation? dgl.nn.Activation "gelu" by default
+---@field dropout? number
+---@field name? string
+
+local OPTIONS = {
+  input = options.size(),
+  heads = options.size(1),
+  hidden = options.optional_size(),
+  memory = options.optional_size(),
+  causal = options.boolean(false),
+  norm_first = options.boolean(true),
+  activation = activation.option "gelu",
+  dropout = options.rate(0),
+}
+
+return function(model, given)
+  local o = options.read("transformer_layer", model, given, OPTIONS)
+  layer.check_heads(o)
+  local self = layer.new(Transformer, model, o, { norms = {}, norm_first = o.norm_first })
+  local function add(part, make, settings)
+    settings.name, settings.input = part, o.input
+    self[part] = make(self.model, settings)
+    local gain = layer.vector(self.model, "gamma_" .. part, o.input, 1)
+    self.norms[part] = { gain, layer.vector(self.model, "beta_" .. part, o.input) }
+  end
+  add("attention", attention, { heads = o.heads, causal = o.causal })
+  if o.memory then add("cross", attention, { heads = o.heads, memory = o.memory }) end
+  add("mlp", mlp, { hidden = o.hidden or 4 * o.input, output = o.input, activation = o.activation })
+  self:set_dropout(o.dropout)
+  return self
+end
