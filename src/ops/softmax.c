@@ -1,6 +1,7 @@
-/* Softmax and its loss. */
+/* Softmax, its logarithm and its sparse and bounded relatives. */
 #include "ops/builder.h"
 #include "ops/call.h"
+#include "ops/expect.h"
 
 static dgl_status by_columns(dgl_form *f) {
   f->columns = dgl_shape_span(&f->y, 1, f->y.rank);
@@ -25,21 +26,32 @@ static dgl_status log_softmax_backward(const dgl_call *c) {
   return dgl_rows(c, log_softmax_slope, c->y.size, c->y, c->dy, c->dx[0]);
 }
 
-/* It keeps the maximum and the sum apart: a gradient rebuilt from their rounded total is off by 4e-4 at logits of 1e4.
- */
-static dgl_status loss_shape(dgl_form *f) {
-  if (dgl_shape_true_rank(&f->x[0]) > 1) return dgl_reject(f, "expected a vector, got %s", dgl_shape_text(&f->x[0]).s);
-  f->y = dgl_vector_shape(1);
+static dgl_status restricted_shape(dgl_form *f) {
   f->index_limit = f->x[0].dim[0];
-  f->saved = 2;
-  return DGL_OK;
+  return dgl_expect_vector(f);
 }
 
-static dgl_status loss_forward(const dgl_call *c) {
-  return dgl_rows(c, pick_loss, c->x[0].size, c->x[0], c->y, {.at = c->saved});
+static dgl_status restricted_forward(const dgl_call *c) { return dgl_rows(c, restricted, c->y.size, c->x[0], c->y); }
+static dgl_status restricted_backward(const dgl_call *c) {
+  return dgl_rows(c, restricted_slope, c->y.size, c->y, c->dy, c->dx[0]);
 }
-static dgl_status loss_backward(const dgl_call *c) {
-  return dgl_rows(c, pick_loss_slope, c->x[0].size, c->x[0], {.at = c->saved}, c->dy, c->dx[0]);
+
+static dgl_status sparsemax_shape(dgl_form *f) { return dgl_expect_vector(f); }
+static dgl_status sparsemax_forward(const dgl_call *c) { return dgl_rows(c, sparsemax, c->y.size, c->x[0], c->y); }
+static dgl_status sparsemax_backward(const dgl_call *c) {
+  return dgl_rows(c, sparsemax_slope, c->y.size, c->y, c->dy, c->dx[0]);
+}
+
+static dgl_status constrained_shape(dgl_form *f) {
+  f->saved = f->x[0].dim[0];
+  return dgl_expect_vectors(f);
+}
+
+static dgl_status constrained_forward(const dgl_call *c) {
+  return dgl_rows(c, constrained, c->y.size, c->x[0], c->x[1], c->y, {.at = c->saved});
+}
+static dgl_status constrained_backward(const dgl_call *c) {
+  return dgl_rows(c, constrained_slope, c->y.size, c->y, {.at = c->saved}, c->dy, c->dx[0], c->dx[1]);
 }
 
 /* clang-format off */
@@ -48,8 +60,17 @@ const dgl_op dgl_softmax_ops[] = {
    .shape = softmax_shape, .expand = softmax_expand, .forward = softmax_forward, .backward = softmax_backward},
   {.name = "log_softmax", .args = "x:expr", .help = "x − ln Σ exp x along dimension 1.",
    .shape = by_columns, .forward = log_softmax_forward, .backward = log_softmax_backward},
-  {.name = "pickneglogsoftmax", .args = "x:expr i:index", .help = "ln Σ exp x − x[i]: the loss of class `i`.",
-   .shape = loss_shape, .forward = loss_forward, .backward = loss_backward},
+  {.name = "log_softmax", .args = "x:expr restriction:indices",
+   .help = "The same for a vector, over the distinct indices in `restriction` alone. The other elements give −∞ and "
+           "get no gradient.",
+   .shape = restricted_shape, .check = dgl_expect_sets, .forward = restricted_forward, .backward = restricted_backward,
+   .sparse = 1},
+  {.name = "sparsemax", .args = "x:expr", .help = "max(x − τ, 0) for a vector x, with τ such that the sum is 1.",
+   .shape = sparsemax_shape, .forward = sparsemax_forward, .backward = sparsemax_backward},
+  {.name = "constrained_softmax", .args = "x:expr u:expr",
+   .help = "min(c · exp x, u) for vectors x and u, with c such that the sum is 1. The bounds u must sum to at least "
+           "1, or the result is NaN.",
+   .shape = constrained_shape, .forward = constrained_forward, .backward = constrained_backward},
   {0},
 };
 /* clang-format on */

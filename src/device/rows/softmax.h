@@ -1,15 +1,24 @@
-/* Softmax, its logarithm and its loss, over n[0] elements. Exponents are taken of x less its maximum, so they cannot
- * overflow and large logits lose no accuracy. */
+/* Softmax, its logarithm and its relatives, over n[0] elements. Exponents are taken of x less its maximum, so they
+ * cannot overflow and large logits lose no accuracy. */
 #ifdef DGL_ROW
 DGL_ROW(softmax)
 DGL_ROW(softmax_slope)
 DGL_ROW(log_softmax)
 DGL_ROW(log_softmax_slope)
-DGL_ROW(pick_loss)
-DGL_ROW(pick_loss_slope)
+DGL_ROW(restricted)
+DGL_ROW(restricted_slope)
+DGL_ROW(sparsemax)
+DGL_ROW(sparsemax_slope)
+DGL_ROW(constrained)
+DGL_ROW(constrained_slope)
 #else
 
+#include <float.h>
+
 #include "device/row.h"
+
+/* x, or else 0 even if x is not finite. A mask, since a branch around a load would keep its loop from vectorising. */
+DGL_SHARED float dgl_kept(float x, bool keep) { return dgl_bits_float(dgl_float_bits(x) & (0U - keep)); }
 
 DGL_SHARED float dgl_row_exp_sum(const float *x, int32_t n, float most) {
   float total = 0.0f;
@@ -62,23 +71,158 @@ DGL_SHARED void dgl_row_log_softmax_slope(const dgl_row *r) {
   DGL_EACH(i, n) dgl_row_put(r, 2, i, dy[i] - total * dgl_exp(y[i]));
 }
 
-/* x, y, saved. Sets y[0] = ln Σ eˣ - x[index[0]], and saves two numbers for the slope. */
-DGL_SHARED void dgl_row_pick_loss(const dgl_row *r) {
+/* x, y. Sets y to the log_softmax of the indexed elements, and to -∞ elsewhere. */
+DGL_SHARED void dgl_row_restricted(const dgl_row *r) {
   const float *x = r->p[0];
-  float *y = r->p[1], *saved = r->p[2];
-  float most = dgl_row_largest(x, r->n[0]), total = dgl_row_exp_sum(x, r->n[0], most);
-  if (!dgl_team_leads()) return;
-  y[0] = dgl_log(total) + (most - x[r->index[0]]);
-  saved[0] = most;
-  saved[1] = 1.0f / total;
+  float *y = r->p[1];
+  const int32_t *index = r->index;
+  DGL_EACH(j, r->indices) y[j] = x[index[j]]; /* side by side for the two reductions */
+  dgl_team_sync();
+  float most = dgl_row_largest(y, r->indices), log_total = dgl_log(dgl_row_exp_sum(y, r->indices, most));
+  dgl_team_sync();
+  DGL_EACH(i, r->n[0]) y[i] = -INFINITY;
+  dgl_team_sync();
+  DGL_EACH(j, r->indices) y[index[j]] = (x[index[j]] - most) - log_total;
 }
 
-/* x, saved, dy, dx. */
-DGL_SHARED void dgl_row_pick_loss_slope(const dgl_row *r) {
+/* y, dy, dx. Adds to the indexed elements of dx. */
+DGL_SHARED void dgl_row_restricted_slope(const dgl_row *r) {
+  const float *y = r->p[0], *dy = r->p[1];
+  float *dx = r->p[2], total = 0.0f;
+  const int32_t *index = r->index;
+  DGL_EACH_SUM(j, r->indices, total) total += dy[index[j]];
+  total = dgl_team_sum(total);
+  DGL_EACH(j, r->indices) dx[index[j]] += dy[index[j]] - total * dgl_exp(y[index[j]]);
+}
+
+/* ---- sparsemax ---- */
+
+DGL_SHARED float dgl_sparse_share(float x, float most, float threshold) {
+  return dgl_at_least((x - most) - threshold, 0.0f);
+}
+
+/* The threshold at which the shares sum to 1, by Newton's method from below, which is exact once no element drops out.
+ * The excess times the number of elements left falls fourfold or more in each pass, so there are few passes. */
+DGL_SHARED float dgl_sparse_threshold(const float *x, int32_t n, float most) {
+  float threshold = -1.0f;
+  for (int64_t before = n + 1LL;;) {
+    int32_t left = 0;
+    DGL_EACH_SUM(i, n, left) left += x[i] - most > threshold;
+    left = dgl_team_sum(left);
+    if (left >= before) return threshold;
+    before = left;
+    double total = 0.0;
+    DGL_EACH_SUM(i, n, total) total += dgl_sparse_share(x[i], most, threshold);
+    threshold += (float)((dgl_team_sum(total) - 1.0) / left);
+  }
+}
+
+/* x, y. Always sets y. */
+DGL_SHARED void dgl_row_sparsemax(const dgl_row *r) {
   const float *x = r->p[0];
-  float most = r->p[1][0], share = r->p[1][1], dy = r->p[2][0];
-  int32_t n = r->n[0], picked = r->index[0];
-  DGL_EACH(i, n) dgl_row_put(r, 3, i, dy * (share * dgl_exp(x[i] - most) - (i == picked ? 1.0f : 0.0f)));
+  float *y = r->p[1];
+  int32_t n = r->n[0];
+  float most = dgl_row_largest(x, n), threshold = dgl_sparse_threshold(x, n, most);
+  DGL_EACH(i, n) y[i] = dgl_sparse_share(x[i], most, threshold);
+}
+
+/* y, dy, dx. */
+DGL_SHARED void dgl_row_sparsemax_slope(const dgl_row *r) {
+  const float *y = r->p[0], *dy = r->p[1];
+  int32_t n = r->n[0], support = 0;
+  float total = 0.0f;
+  DGL_EACH_SUM(i, n, support) support += y[i] != 0.0f;
+  DGL_EACH_SUM(i, n, total) total += dgl_kept(dy[i], y[i] != 0.0f);
+  support = dgl_team_sum(support);
+  float mean = dgl_team_sum(total) / (float)support;
+  DGL_EACH(i, n) dgl_row_put(r, 2, i, dgl_kept(dy[i] - mean, y[i] != 0.0f));
+}
+
+/* ---- constrained softmax: p = min(exp(x - level), u). The level is a double, so that large logits lose nothing. ----
+ */
+
+/* The operands of the kernel. `capped` is 1 where p is u, and 0 elsewhere. */
+typedef struct {
+  const float *x, *u;
+  float *p, *capped;
+  int32_t n;
+} dgl_constraint;
+
+/* Sets p and `capped` for a level. Returns the sum of p. */
+DGL_SHARED double dgl_apply_level(const dgl_constraint *c, double level) {
+  double total = 0.0;
+  DGL_EACH_SUM(i, c->n, total) {
+    float share = dgl_exp((float)(c->x[i] - level)), bound = c->u[i];
+    c->capped[i] = dgl_at_least(share, FLT_MIN) > bound ? 1.0f : 0.0f;
+    total += c->p[i] = dgl_at_most(share, bound);
+  }
+  return dgl_team_sum(total);
+}
+
+/* The level that would be right if no more elements were capped, which is never too low. NaN if all are. */
+DGL_SHARED double dgl_level_of_the_rest(const dgl_constraint *c) {
+  double taken = 0.0;
+  DGL_EACH_SUM(i, c->n, taken) {
+    float x = c->x[i];
+    taken += dgl_kept(c->u[i], c->capped[i] != 0.0f);
+    c->p[i] = c->capped[i] != 0.0f ? -INFINITY : x;
+  }
+  taken = dgl_team_sum(taken);
+  float most = dgl_row_largest(c->p, c->n), total = dgl_row_exp_sum(c->p, c->n, most);
+  dgl_team_sync();
+  return (double)most + dgl_log(total) - dgl_log((float)(1.0 - taken));
+}
+
+/* A level just above the right one, by bisection: over all floats in their order, and then between two neighbours. */
+DGL_SHARED double dgl_search_level(const dgl_constraint *c) {
+  double low = -FLT_MAX, high = FLT_MAX;
+  for (int pass = 0; pass < 56; pass++) {
+    int64_t ranks = (int64_t)dgl_ordered(dgl_float_bits((float)low)) + dgl_ordered(dgl_float_bits((float)high));
+    double middle = dgl_bits_float((uint32_t)dgl_ordered((uint32_t)(ranks / 2)));
+    if (middle <= low || middle >= high) middle = (low + high) / 2;
+    if (dgl_apply_level(c, middle) > 1.0)
+      low = middle;
+    else
+      high = middle;
+  }
+  return high;
+}
+
+/* x, u, y, capped. Sets the last two; y to NaN if the bounds fall short of 1 by more than rounding explains. Capping
+ * and sharing out the rest usually settles in a few rounds, but may take n, so a search cuts that short. */
+DGL_SHARED void dgl_row_constrained(const dgl_row *r) {
+  const int search_round = 8, rounds = 16;
+  dgl_constraint c = {r->p[0], r->p[1], r->p[2], r->p[3], r->n[0]};
+  double level = INFINITY, room = 0.0;
+  DGL_EACH_SUM(i, c.n, room) {
+    room += dgl_kept(c.u[i], c.x[i] != -INFINITY);
+    c.capped[i] = 0.0f;
+  }
+  bool possible = dgl_team_sum(room) >= 1.0 - 1e-4;
+  for (int round = 0; round < rounds && possible; round++) {
+    double lower = round == search_round ? dgl_search_level(&c) : dgl_level_of_the_rest(&c);
+    if (!(lower < level)) break;
+    dgl_apply_level(&c, level = lower);
+  }
+  dgl_apply_level(&c, level < INFINITY ? level : NAN);
+}
+
+/* y, capped, dy, dx, du. Either of the last two may be absent. */
+DGL_SHARED void dgl_row_constrained_slope(const dgl_row *r) {
+  const float *y = r->p[0], *capped = r->p[1], *dy = r->p[2];
+  int32_t n = r->n[0];
+  float rest = 0.0f, total = 0.0f;
+  DGL_EACH_SUM(i, n, rest) rest += (1.0f - capped[i]) * y[i];
+  DGL_EACH_SUM(i, n, total) total += (1.0f - capped[i]) * y[i] * dy[i];
+  rest = dgl_team_sum(rest);
+  total = dgl_team_sum(total);
+  float mean = rest == 0.0f ? 0.0f : total / rest;
+  if (r->p[3]) {
+    DGL_EACH(i, n) dgl_row_put(r, 3, i, (1.0f - capped[i]) * y[i] * (dy[i] - mean));
+  }
+  if (r->p[4]) {
+    DGL_EACH(i, n) dgl_row_put(r, 4, i, capped[i] * (dy[i] - mean));
+  }
 }
 
 #endif
