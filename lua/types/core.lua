@@ -80,6 +80,7 @@ function internal.is_inference() end
 ---@field operation string
 ---@field arguments integer[] positions in the same list
 ---@field shape dgl.Shape
+---@field row lightuserdata identifies its operation
 ---@field name? string a parameter's
 ---@field bytes integer
 ---@field hidden boolean the script did not make it
@@ -135,6 +136,7 @@ function internal.spawn(...) end
 
 ---@class dgl.core.Operation
 ---@field name string
+---@field row lightuserdata identifies it
 ---@field family string
 ---@field help string
 ---@field arguments dgl.core.Argument[]

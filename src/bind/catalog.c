@@ -21,7 +21,7 @@ static void push_argument(lua_State *L, const dgl_argument *a) {
   set_flag(L, "option", a->in_options);
 }
 
-/* A list of the public rows: { name, family, help, arguments }. */
+/* A list of the public rows: { name, row, family, help, arguments }. */
 static int list_operations(lua_State *L) {
   const dgl_catalog *catalog = dgl_context_of(L)->catalog;
   lua_newtable(L);
@@ -29,6 +29,8 @@ static int list_operations(lua_State *L) {
     if (!entry->op->help) continue;
     lua_newtable(L);
     set_text(L, "name", entry->op->name, strlen(entry->op->name));
+    lua_pushlightuserdata(L, (void *)entry->op);
+    lua_setfield(L, -2, "row");
     set_text(L, "family", entry->family, strlen(entry->family));
     set_text(L, "help", entry->op->help, strlen(entry->op->help));
     lua_newtable(L);

@@ -33,6 +33,8 @@ static void push_node(lua_State *L, const dgl_graph *g, dgl_id id) {
   bool stored = node->value && !dgl_is_leaf(node);
   lua_newtable(L);
   set_text(L, "operation", origin.name);
+  lua_pushlightuserdata(L, (void *)origin.op);
+  lua_setfield(L, -2, "row");
   set_count(L, "bytes", stored ? (size_t)node->kind->type->total * sizeof(float) : 0);
   if (dgl_is_leaf(node)) set_text(L, "name", dgl_leaf_of(g, node)->parameter->name);
   dgl_push_shape(L, &node->kind->type->shape);

@@ -6,11 +6,11 @@
 
 dgl_origin dgl_origin_of(const dgl_graph *g, dgl_id id) {
   const dgl_note *note = dgl_first_note_from(&g->expansions, id);
-  if (note && note->id == id) return (dgl_origin){note->text, note->x, note->inputs};
+  if (note && note->id == id) return (dgl_origin){note->op, note->op->name, note->x, note->inputs};
   const dgl_node *node = dgl_node_at(g, id);
   const dgl_form *f = &node->kind->form;
   const char *name = node->flags & DGL_REPLAYED ? "block" : f->title ? f->title : f->op->name;
-  return (dgl_origin){name, node->args, node->kind->inputs};
+  return (dgl_origin){f->op, name, node->args, node->kind->inputs};
 }
 
 dgl_step_name dgl_name_of_step(const dgl_kind *kind) {

@@ -8,6 +8,7 @@
 
 /* A node as the script wrote it. Its operands may be hidden. */
 typedef struct {
+  const dgl_op *op;
   const char *name;
   const dgl_id *x;
   int32_t inputs;

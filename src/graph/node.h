@@ -71,7 +71,10 @@ typedef struct {
 typedef struct {
   dgl_id id;
   int32_t inputs;
-  const char *text;
+  union {
+    const dgl_op *op;
+    const char *text;
+  };
   const dgl_id *x;
 } dgl_note;
 

@@ -176,7 +176,7 @@ static dgl_status note_expansion(dgl_graph *g, const dgl_request *r, dgl_id made
   dgl_id *x = dgl_arena_array(&g->records, dgl_id, r->inputs);
   if (!x) return DGL_ENOMEM;
   for (int k = 0; k < r->inputs; k++) x[k] = r->x[k];
-  g->expansions.at[g->expansions.count++] = (dgl_note){made, r->inputs, r->op->name, x};
+  g->expansions.at[g->expansions.count++] = (dgl_note){made, r->inputs, {r->op}, x};
   return DGL_OK;
 }
 
