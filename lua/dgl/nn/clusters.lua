@@ -62,7 +62,8 @@ function clusters.read(what, file, vocab, parse)
   for line in source.line, source do
     if line:find "[^ \t]" then
       local path, word = parse(line)
-      if not word then return source:fail "the line has no word" end
+      if not word then source:fail "the line has no word" end
+      ---@cast word string
       if line_of[word] then source:fail(('"%s" is already listed on line %d'):format(word, line_of[word])) end
       root.line, line_of[word] = root.line or source.number, source.number
       local words = cluster_at(source, root, path).words

@@ -75,8 +75,9 @@ function layer.shape_text(shape) return "{" .. table.concat(shape, ", ") .. "}" 
 ---@param rows integer
 ---@return dgl.Shape
 function layer.check_rows(what, name, x, rows)
-  local shape = type(x) == "userdata" and x.shape and x:shape()
-  if not shape then raise(("%s: %s must be an expression, got %s"):format(what, name, show(x))) end
+  local is_operand = type(x) == "userdata" and x.shape
+  if not is_operand then raise(("%s: %s must be an expression, got %s"):format(what, name, show(x))) end
+  local shape = x:shape()
   if shape[1] ~= rows then
     raise(("%s: %s must have %d rows, got %s"):format(what, name, rows, layer.shape_text(shape)))
   end

@@ -18,6 +18,7 @@ function Linear:__call(x) return layer.affine(self.W, x, self.b) end
 
 local OPTIONS = { input = options.size(), output = options.size(), bias = options.boolean(true) }
 
+---@return dgl.nn.Linear
 return function(model, given)
   local o = options.read("linear", model, given, OPTIONS)
   local self = layer.new(Linear, model, o)

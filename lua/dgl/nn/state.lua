@@ -86,7 +86,7 @@ local function assign(what, state, rest, values, layouts)
   end
   if not given then
     local noun = what == "start" and "initial values" or "values"
-    raise(
+    return raise(
       ("%s: expected a list of %s %s, got %s"):format(what, table.concat(counts, " or "), noun, count or show(values))
     )
   end

@@ -102,7 +102,7 @@ return function(model, given)
   end
   add("attention", attention, { heads = o.heads, causal = o.causal })
   if o.memory then add("cross", attention, { heads = o.heads, memory = o.memory }) end
-  add("mlp", mlp, { hidden = o.hidden or 4 * o.input, output = o.input, activation = o.activation })
+  add("mlp", mlp, { hidden = o.hidden or (4 * o.input), output = o.input, activation = o.activation })
   self:set_dropout(o.dropout)
   return self
 end
