@@ -63,7 +63,7 @@ static const operator_row operators[] = {
     {"__sub", "subtract (-)", "subtract", "shift", false, -1},
     {"__mul", "matmul (*)", "matmul", "scale", true, 1},
     {"__div", "cdiv (/)", "cdiv"},
-    {"__pow", "pow (^)", "pow"},
+    {"__pow", "pow (^)", "pow", "power", false, 1},
     {"__unm", "negate (-)", "negate"},
 };
 

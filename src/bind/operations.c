@@ -37,6 +37,17 @@ static void read_list(reader *r, const dgl_argument *a, int index) {
   r->request.inputs = length;
 }
 
+/* An operand that follows a list goes on its end. */
+static void extend_list(reader *r, const dgl_argument *a, int index) {
+  dgl_binding *binding = r->binding;
+  dgl_id x = dgl_to_operand(r->L, binding, r->what, index);
+  if (!x) wrong(r, a->name, "an expression", index);
+  binding->ids.count = (size_t)r->request.inputs;
+  dgl_check(r->L, r->what, dgl_reserve(&binding->context->env, &binding->ids, binding->ids.count + 1));
+  binding->ids.at[r->request.inputs++] = x;
+  r->request.x = binding->ids.at;
+}
+
 static dgl_shape read_integers(const reader *r, const char *name, int index) {
   lua_State *L = r->L;
   if (lua_type(L, index) != LUA_TTABLE)
@@ -83,7 +94,9 @@ static double read_attribute(const reader *r, const dgl_argument *a, int index) 
 
 static inline void read_argument(reader *r, const dgl_argument *a, int index) {
   dgl_request *request = &r->request;
-  if (a->type <= DGL_ARG_OPERAND) {
+  if (a->type == DGL_ARG_EXPR && request->x != r->x) {
+    extend_list(r, a, index);
+  } else if (a->type <= DGL_ARG_OPERAND) {
     int k = request->inputs++;
     r->x[k] = dgl_to_operand(r->L, r->binding, r->what, index);
     if (r->x[k]) return;

@@ -2,7 +2,7 @@
 #ifndef DGL_DEVICE_FORMULAS_H
 #define DGL_DEVICE_FORMULAS_H
 
-#include "device/math.h"
+#include "device/special.h"
 
 #define DGL_NONE 0.0f
 #define DGL_NAMED __attribute__((unused)) float /* a name that a formula is free to ignore */

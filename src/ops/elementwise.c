@@ -1,6 +1,7 @@
 /* The rows of device/functions.def, and broadcasting. */
 #include "ops/elementwise.h"
 
+#include "device/special.h"
 #include "ops/call.h"
 
 /* Shorter items cost more to list than to compute. */
@@ -63,14 +64,50 @@ static dgl_status broadcast_shape(dgl_form *f) {
 
 static dgl_walk_command broadcast_walk(const dgl_form *f) { return dgl_plain_walk(&f->y, &f->x[0], &f->y, false); }
 
+/* ---- Functions with a rule of their own ---- */
+
+static dgl_status clamp_shape(dgl_form *f) {
+  if (f->attr[0] > f->attr[1])
+    return dgl_reject(f, "low must not be above high, got %g and %g", f->attr[0], f->attr[1]);
+  return dgl_elementwise_shape(f);
+}
+
+static dgl_status unary_shape(dgl_form *f, dgl_function function, double k0) {
+  f->columns = dgl_elementwise_columns(&f->y);
+  return dgl_use_function(f, function, k0, 0);
+}
+
+static dgl_status gelu_shape(dgl_form *f) {
+  return unary_shape(f, f->attr[0] != 0 ? DGL_FN_gelu_tanh : DGL_FN_gelu_erf, 0);
+}
+
+/* The slope takes one power less, which must be in range too. */
+static dgl_status power_shape(dgl_form *f) {
+  double n = f->attr[0];
+  bool whole = n == floor(n) && fabs(n) < DGL_LARGEST_WHOLE_POWER;
+  return unary_shape(f, n == 2 ? DGL_FN_square : whole ? DGL_FN_whole_power : DGL_FN_real_power, n);
+}
+
+static dgl_status stepped_shape(dgl_form *f) {
+  f->expand = f->attr[0] != 0;
+  return dgl_elementwise_shape(f);
+}
+
+dgl_id dgl_straight_through_expand(dgl_builder *b, const dgl_request *r) {
+  return dgl_make(b, "straight_through", r->x[0], dgl_make(b, r->op->name, r->x[0]));
+}
+
+static dgl_id colwise_add_expand(dgl_builder *b, const dgl_request *r) {
+  dgl_shape x = dgl_shape_of(b, r->x[0]), bias = dgl_shape_of(b, r->x[1]), column = dgl_vector_shape(x.dim[0]);
+  if (!dgl_shape_fits(&bias, &column))
+    return dgl_refuse(b, "%s is not a column of %s", dgl_shape_text(&bias).s, dgl_shape_text(&x).s);
+  return dgl_make(b, "add", r->x[0], r->x[1]);
+}
+
 #define FUNCTION_ROW(title, formula, arguments, text)                                                                  \
-  {.name = (title),                                                                                                    \
-   .args = (arguments),                                                                                                \
-   .help = (text),                                                                                                     \
-   .flags = DGL_ELEMENTWISE,                                                                                           \
-   .function = DGL_FN_##formula,                                                                                       \
-   .shape = dgl_elementwise_shape,                                                                                     \
-   .expand = dgl_elementwise_expand},
+  {.name = (title), .args = (arguments), .help = (text), DGL_FORMULA_ROW(formula, dgl_elementwise_shape)},
+#define ROUNDING(formula)                                                                                              \
+  DGL_STEPPED_ROW, .flags = DGL_ELEMENTWISE, .function = DGL_FN_##formula, .shape = stepped_shape
 
 /* clang-format off */
 const dgl_op dgl_elementwise_ops[] = {
@@ -78,6 +115,19 @@ const dgl_op dgl_elementwise_ops[] = {
 #include "device/functions.def"
   FUNCTION_ROW("sigmoid", logistic, "x:expr", "Another name for `logistic`.")
   FUNCTION_ROW("relu", rectify, "x:expr", "Another name for `rectify`.")
+  {.name = "pow", .args = "x:expr y:number", .help = "xʸ elementwise. Small whole powers are as quick as products.",
+   .flags = DGL_ELEMENTWISE, .shape = power_shape},
+  {.name = "power", .args = "x:expr y:number", .flags = DGL_ELEMENTWISE, .shape = power_shape},
+  {.name = "colwise_add", .args = "x:expr b:expr", .help = "x with the vector b added to each column.",
+   .expand = colwise_add_expand},
+  {.name = "gelu", .args = "x:expr approximation:none|tanh=none",
+   .help = "x · (1 + erf(x / √2)) / 2. With \"tanh\", x · (1 + tanh(√(2 / π) · (x + 0.044715 x³))) / 2.",
+   .flags = DGL_ELEMENTWISE, .shape = gelu_shape},
+  {.name = "clamp", .args = "x:expr low:number high:number",
+   .help = "min(max(x, `low`), `high`). The gradient passes where `low` ≤ x ≤ `high`.", DGL_FORMULA_ROW(clamped, clamp_shape)},
+  {.name = "round", .help = "The nearest whole number, halves away from 0." DGL_MODE_HELP, ROUNDING(rounded)},
+  {.name = "ceil", .help = "The nearest whole number that is not below x." DGL_MODE_HELP, ROUNDING(rounded_up)},
+  {.name = "floor", .help = "The nearest whole number that is not above x." DGL_MODE_HELP, ROUNDING(rounded_down)},
   {.name = "broadcast", .args = "x:expr shape:shape",
    .shape = broadcast_shape, .walk = broadcast_walk, .forward = dgl_walk_forward, .backward = dgl_walk_backward},
   {0},

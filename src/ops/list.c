@@ -1,4 +1,4 @@
-/* Operations on lists of expressions: sums and concatenation. */
+/* Operations on lists of expressions: sums, extremes and concatenation. */
 #include "ops/builder.h"
 #include "ops/call.h"
 
@@ -50,6 +50,35 @@ static dgl_status stack_forward(const dgl_call *c) {
 
 static dgl_status stack_backward(const dgl_call *c) { return list_backward(c, c->dx[0].size); }
 
+/* ---- Compositions ---- */
+
+static dgl_id average_expand(dgl_builder *b, const dgl_request *r) {
+  return dgl_make(b, "scale", dgl_build(b, "sum", &(dgl_parts){.list = r->x, .length = r->inputs}), 1.0 / r->inputs);
+}
+
+/* The terms become the slices of a new dimension, or if there is no room for one, the columns of a matrix. */
+static dgl_id logsumexp_expand(dgl_builder *b, const dgl_request *r) {
+  dgl_shape shape = dgl_shape_of(b, r->x[0]);
+  int d = DGL_MIN(shape.rank + 1, DGL_MAX_RANK);
+  dgl_id all = dgl_build(b, "stack", &(dgl_parts){DGL_VALUES(d), .list = r->x, .length = r->inputs});
+  if (d > shape.rank) return dgl_make(b, "logsumexp_dim", all, d);
+  all = dgl_make_shaped(b, "reshape", dgl_matrix_shape(dgl_shape_size(&shape), r->inputs), all);
+  shape.batch = 1;
+  return dgl_make_shaped(b, "reshape", shape, dgl_make(b, "logsumexp_dim", all, 2));
+}
+
+/* The row of the same name, on neighbours in rounds: the graph stays shallow, and a tie still goes to the later. */
+static dgl_id tournament_expand(dgl_builder *b, const dgl_request *r) {
+  dgl_id *x = dgl_arena_copy(b->scratch, dgl_id, r->x, r->inputs);
+  if (!x) {
+    b->status = DGL_ENOMEM;
+    return 0;
+  }
+  for (int64_t gap = 1; gap < r->inputs; gap *= 2)
+    for (int64_t i = 0; i + gap < r->inputs; i += 2 * gap) x[i] = dgl_make(b, r->op->name, x[i], x[i + gap]);
+  return x[0];
+}
+
 /* ---- Concatenation of any shapes: one copy for each operand ---- */
 
 /* Lists up to this long are as fast unstacked, and cheaper to record. */
@@ -100,6 +129,13 @@ static dgl_status join_backward(const dgl_call *c) {
 const dgl_op dgl_list_ops[] = {
   {.name = "sum", .args = "xs:exprs", .help = "x1 + x2 + …, all of one shape.",
    .flags = DGL_LIST, .forward = sum_forward, .backward = sum_backward, .scatters = DGL_ALL},
+  {.name = "average", .args = "xs:exprs", .help = "The mean of expressions of one shape.", .expand = average_expand},
+  {.name = "logsumexp", .args = "xs:exprs", .help = "ln(exp x1 + exp x2 + …) elementwise, all of one shape, without overflow.",
+   .expand = logsumexp_expand},
+  {.name = "min", .args = "xs:exprs", .help = "The smallest of a list, elementwise. A tie gives its gradient to the later.",
+   .expand = tournament_expand},
+  {.name = "max", .args = "xs:exprs", .help = "The largest of a list, elementwise. A tie gives its gradient to the later.",
+   .expand = tournament_expand},
   {.name = "stack", .args = "xs:exprs d:dim",
    .flags = DGL_LIST, .shape = stack_shape, .forward = stack_forward, .backward = stack_backward, .scatters = DGL_ALL},
   {.name = "concatenate", .args = "xs:exprs d:dim=1", .help = "Joined in order along dimension `d`, which may be new.",
