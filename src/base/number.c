@@ -22,6 +22,15 @@ dgl_number_string dgl_number_text(double x, int digits) {
   return text;
 }
 
+dgl_number_string dgl_float_text(float x) {
+  dgl_number_string text = {"+nan"};
+  if (isnan(x)) return text;
+  locale_t previous = enter_c_locale();
+  (void)snprintf(text.s, sizeof text.s, "%+.8e", x);
+  leave_c_locale(previous);
+  return text;
+}
+
 bool dgl_parse_number(const char *text, size_t length, double *x) {
   char *end;
   locale_t previous = enter_c_locale();

@@ -150,6 +150,7 @@ int dgl_open_arguments(lua_State *L);
 int dgl_open_settings(lua_State *L);
 int dgl_open_tensor(lua_State *L);
 int dgl_open_model(lua_State *L); /* leaves a parameter's own methods in its metatable's field `methods` */
+int dgl_open_files(lua_State *L); /* adds to those methods */
 int dgl_open_initializers(lua_State *L);
 int dgl_open_trainer(lua_State *L);
 int dgl_open_graph(lua_State *L);

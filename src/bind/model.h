@@ -6,7 +6,7 @@
 #define DGL_BIND_MODEL_H
 
 #include "bind/bind.h"
-#include "train/collection.h"
+#include "train/trainer.h"
 
 /* Raises if the Lua state is closing, or if `pointer` is NULL because the object at `index` has been finalized. */
 static inline void *dgl_check_alive(lua_State *L, const char *what, int index, void *pointer) {
@@ -29,6 +29,10 @@ void dgl_set_parameter(lua_State *L, const char *what, int index, int values);
 void dgl_set_entry(lua_State *L, const char *what, int index, int32_t entry, int values);
 
 int dgl_set_element(lua_State *L);
+
+/* ---- trainer.c ---- */
+
+dgl_trainer *dgl_check_trainer(lua_State *L, const char *what, int index);
 
 /* ---- initializers.c ---- */
 

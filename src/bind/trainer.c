@@ -11,10 +11,12 @@ typedef struct {
   dgl_trainer *trainer; /* NULL once collected */
 } trainer_object;
 
-static dgl_trainer *check_trainer(lua_State *L, const char *what) {
-  const trainer_object *object = dgl_check_object(L, what, 1, DGL_TRAINER);
-  return dgl_check_alive(L, what, 1, object->trainer);
+dgl_trainer *dgl_check_trainer(lua_State *L, const char *what, int index) {
+  const trainer_object *object = dgl_check_object(L, what, index, DGL_TRAINER);
+  return dgl_check_alive(L, what, index, object->trainer);
 }
+
+static dgl_trainer *check_trainer(lua_State *L, const char *what) { return dgl_check_trainer(L, what, 1); }
 
 /* ---- Fields, which are options too ---- */
 

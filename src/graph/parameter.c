@@ -76,13 +76,24 @@ dgl_status dgl_parameter_read(dgl_parameter *p, int32_t first, int32_t count, fl
   return DGL_OK;
 }
 
-static dgl_status prepare_to_write(dgl_parameter *p, bool all) {
+dgl_status dgl_parameter_will_change(dgl_parameter *p) {
   DGL_TRY(dgl_check_idle(p->context));
   if (p->postponed || p->leaves) DGL_TRY(dgl_settle(p->context));
   p->changing = true;
   dgl_status status = p->leaves ? dgl_outdate_graphs(p->context) : DGL_OK;
   p->changing = false;
-  DGL_TRY(status);
+  return status;
+}
+
+float *dgl_parameter_replace_values(dgl_parameter *p, double scale) {
+  p->scale = scale;
+  dgl_parameter_changed(p);
+  dgl_parameter_zero_gradient(p);
+  return p->values;
+}
+
+static dgl_status prepare_to_write(dgl_parameter *p, bool all) {
+  DGL_TRY(dgl_parameter_will_change(p));
   if (all) p->scale = 1;
   dgl_parameter_changed(p);
   return dgl_parameter_fold(p);
@@ -120,20 +131,28 @@ dgl_status dgl_parameter_entries(const dgl_parameter *p, float *base, const int3
   return DGL_OK;
 }
 
-/* Touches those of the entries that are not touched yet, or without a list, of all, and zeroes their gradients. */
-static dgl_status touch(dgl_parameter *p, const int32_t *entries, int32_t count) {
-  size_t before = p->touched.count;
+static void mark_touched(dgl_parameter *p, const int32_t *entries, int32_t count) {
   for (int32_t i = 0; i < count; i++) {
     int32_t entry = entries ? entries[i] : i;
     if (!p->is_touched[entry]) p->touched.at[p->touched.count++] = entry;
     p->is_touched[entry] = true;
   }
+}
+
+static void keep_touched(dgl_parameter *p, size_t count) {
+  while (p->touched.count > count) p->is_touched[p->touched.at[--p->touched.count]] = false;
+}
+
+/* Touches those of the entries that are not touched yet, or without a list, of all, and zeroes their gradients. */
+static dgl_status touch(dgl_parameter *p, const int32_t *entries, int32_t count) {
+  size_t before = p->touched.count;
+  mark_touched(p, entries, count);
   size_t fresh = p->touched.count - before;
   if (!fresh) return DGL_OK;
   dgl_span items;
   dgl_status status = dgl_parameter_entries(p, p->gradient, p->touched.at + before, fresh, &items);
   if (status == DGL_OK) status = dgl_zero(p->device, (int32_t)fresh, items, p->entry_size);
-  while (status != DGL_OK && p->touched.count > before) p->is_touched[p->touched.at[--p->touched.count]] = false;
+  if (status != DGL_OK) keep_touched(p, before);
   return status;
 }
 
@@ -150,7 +169,7 @@ dgl_status dgl_parameter_touch_all(dgl_parameter *p, bool *add) {
 
 void dgl_parameter_zero_gradient(dgl_parameter *p) {
   if (p->postponed) return; /* the step will, and still needs it */
-  while (p->touched.count) p->is_touched[p->touched.at[--p->touched.count]] = false;
+  keep_touched(p, 0);
   p->dense = false;
 }
 
@@ -164,6 +183,28 @@ dgl_status dgl_parameter_read_gradient(dgl_parameter *p, float *to) {
   for (int32_t entry = 0; entry < p->entries && !p->dense; entry++)
     if (!p->is_touched[entry]) memset(to + (ptrdiff_t)entry * p->entry_size, 0, (size_t)p->entry_size * sizeof *to);
   return DGL_OK;
+}
+
+dgl_status dgl_parameter_whole_gradient(dgl_parameter *p, float **gradient) {
+  DGL_TRY(dgl_parameter_reserve_gradient(p));
+  *gradient = p->gradient;
+  if (p->dense) return DGL_OK;
+  dgl_arena_mark mark = p->context->scratch.top;
+  size_t before = p->touched.count;
+  p->device->begin(p->device);
+  dgl_status status =
+      p->entries ? touch(p, NULL, p->entries) : dgl_zero(p->device, 1, dgl_strided(*gradient, 0), p->size);
+  keep_touched(p, before);
+  dgl_arena_rewind(&p->context->scratch, mark);
+  return dgl_device_end(p->device, status);
+}
+
+float *dgl_parameter_replace_gradient(dgl_parameter *p, const int32_t *touched, int32_t count) {
+  if (p->frozen) return p->gradient;
+  keep_touched(p, 0);
+  mark_touched(p, touched, count);
+  p->dense = !touched;
+  return p->gradient;
 }
 
 void dgl_parameter_freeze(dgl_parameter *p, bool frozen) {

@@ -62,6 +62,16 @@ dgl_status dgl_parameter_read_gradient(dgl_parameter *p, float *to);
 void dgl_parameter_zero_gradient(dgl_parameter *p);
 void dgl_parameter_freeze(dgl_parameter *p, bool frozen);
 
+/* For whoever moves whole tensors with the device's own commands. The first two may fail, and change no value: one
+ * outdates the graphs that use p, and the other gives its gradient, with zeros where it has none. */
+dgl_status dgl_parameter_will_change(dgl_parameter *p);
+dgl_status dgl_parameter_whole_gradient(dgl_parameter *p, float **gradient);
+
+/* Each follows its call above, and returns memory that the caller then fills. New values have no gradient. A new
+ * gradient is that of the `touched` entries, or without a list, of all. */
+float *dgl_parameter_replace_values(dgl_parameter *p, double scale);
+float *dgl_parameter_replace_gradient(dgl_parameter *p, const int32_t *touched, int32_t count);
+
 /* The norm of the gradients of all these together. A frozen parameter has none. */
 dgl_status dgl_gradient_norm(dgl_context *context, dgl_parameter *const *list, size_t count, double *norm);
 

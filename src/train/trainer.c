@@ -28,25 +28,44 @@ static dgl_status make_zeros(dgl_device *device, int32_t size, float **made) {
   return status;
 }
 
-/* Frozen parameters get none, so a large pretrained table costs nothing here. */
-static dgl_status make_state(dgl_trainer *trainer) {
+static dgl_status list_state(dgl_trainer *trainer) {
   const dgl_collection *c = trainer->collection;
   DGL_TRY(dgl_reserve(&c->context->env, &trainer->state, c->parameters.count));
   while (trainer->state.count < c->parameters.count) trainer->state.at[trainer->state.count++] = (dgl_trainer_state){0};
-  for (int s = 0; s < DGL_RULE_STATES && trainer->kind->state[s]; s++)
-    for (size_t i = 0; i < c->parameters.count; i++) {
-      const dgl_parameter *p = c->parameters.at[i];
-      float **tensor = &trainer->state.at[i].tensor[s];
-      if (!*tensor && !p->frozen) DGL_TRY(make_zeros(p->device, p->size, tensor));
-    }
   return DGL_OK;
+}
+
+dgl_status dgl_trainer_reserve_state(dgl_trainer *trainer, size_t position, int tensor, float **values) {
+  DGL_TRY(list_state(trainer));
+  const dgl_parameter *p = trainer->collection->parameters.at[position];
+  float **slot = &trainer->state.at[position].tensor[tensor];
+  if (!*slot) DGL_TRY(make_zeros(p->device, p->size, slot));
+  *values = *slot;
+  return DGL_OK;
+}
+
+/* Frozen parameters get none, so a large pretrained table costs nothing here. */
+static dgl_status make_state(dgl_trainer *trainer) {
+  const dgl_collection *c = trainer->collection;
+  float *values;
+  DGL_TRY(list_state(trainer));
+  for (int s = 0; s < DGL_RULE_STATES && trainer->kind->state[s]; s++)
+    for (size_t i = 0; i < c->parameters.count; i++)
+      if (!c->parameters.at[i]->frozen) DGL_TRY(dgl_trainer_reserve_state(trainer, i, s, &values));
+  return DGL_OK;
+}
+
+void dgl_trainer_drop_state(dgl_trainer *trainer, size_t position, int tensor) {
+  if (position >= trainer->state.count) return;
+  float **slot = &trainer->state.at[position].tensor[tensor];
+  dgl_device_release(trainer->collection->parameters.at[position]->device, *slot);
+  *slot = NULL;
 }
 
 static dgl_status release_state(dgl_trainer *trainer) {
   if (trainer->state.count) DGL_TRY(dgl_settle(trainer->collection->context));
   for (size_t i = 0; i < trainer->state.count; i++)
-    for (int s = 0; s < DGL_RULE_STATES; s++)
-      dgl_device_release(trainer->collection->parameters.at[i]->device, trainer->state.at[i].tensor[s]);
+    for (int s = 0; s < DGL_RULE_STATES; s++) dgl_trainer_drop_state(trainer, i, s);
   trainer->state.count = 0;
   return DGL_OK;
 }

@@ -50,4 +50,9 @@ dgl_status dgl_trainer_find(const dgl_trainer *trainer, const dgl_parameter *p, 
 /* Copies one of the state tensors of the parameter at `position` to the host. */
 dgl_status dgl_trainer_read_state(const dgl_trainer *trainer, size_t position, int tensor, float *to);
 
+/* That tensor on its device, made now if it stood for zeros; and making it stand for zeros again. The parameter must
+ * have no postponed step. */
+dgl_status dgl_trainer_reserve_state(dgl_trainer *trainer, size_t position, int tensor, float **values);
+void dgl_trainer_drop_state(dgl_trainer *trainer, size_t position, int tensor);
+
 #endif

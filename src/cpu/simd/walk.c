@@ -113,11 +113,16 @@ INLINE void put_lanes(float *y, vec v, int n, bool add) { store_lanes(y, add ? l
 INLINE void put_scaled(const dgl_walk_command *c, float *y, const float *x, axis a) {
   float scale = c->scale;
   bool add = c->add;
-  if (a.y == 1 && a.x == 1) {
+  bool copy = scale == 1 && !add; /* multiplying would flush denormals */
+  if (copy && a.y == 1 && a.x == 1) {
+    EACH_VECTOR(i, n, 0, a.size, put_lanes(y + i, load_lanes(x + i, n), n, false));
+  } else if (a.y == 1 && a.x == 1) {
     EACH_VECTOR(i, n, 0, a.size, put_lanes(y + i, scale * load_lanes(x + i, n), n, add));
   } else if (a.y == 1 && a.x == 0) {
     vec repeated = splat(scale * *x);
     EACH_VECTOR(i, n, 0, a.size, put_lanes(y + i, repeated, n, add));
+  } else if (copy) {
+    for (ptrdiff_t i = 0; i < a.size; i++) y[i * a.y] = x[i * a.x];
   } else {
     for (ptrdiff_t i = 0; i < a.size; i++) y[i * a.y] = add ? y[i * a.y] + scale * x[i * a.x] : scale * x[i * a.x];
   }

@@ -1,0 +1,60 @@
+---Making a model from a file.
+local core = require "dgl.core"
+local inputs = require "dgl.files.input"
+local records = require "dgl.files.records"
+local files = {}
+
+---The collection of this full name, made now if need be.
+---@param collections table<string, dgl.Model>
+---@param name string
+---@return dgl.Model
+local function collection(collections, name)
+  if not collections[name] then
+    local parent, last = name:match "^(.*/)([^/]+)/$"
+    collections[name] = collection(collections, parent):sub(last)
+  end
+  return collections[name]
+end
+
+---@param collections table<string, dgl.Model>
+---@param name string
+---@param record dgl.files.Record
+---@return dgl.Parameter
+local function add_parameter(collections, name, record)
+  local parent, last = name:match "^(.*/)([^/]+)$"
+  local model, sizes, options = collection(collections, parent), record.sizes, { name = last, init = 0 }
+  if record.kind ~= "lookup" then return model:parameter(sizes, options) end
+  return model:lookup(sizes[1], { sizes[2] or 1, table.unpack(sizes, 3) }, options)
+end
+
+---@param what string
+---@param open fun(what: string, source: string): dgl.files.Input
+---@return fun(source: string, options?: dgl.LoadOptions): dgl.Model
+local function loader(what, open)
+  return function(source, options)
+    core.internal.check_options(what, options, { "key", "device", "weight_decay" })
+    options = options or {}
+    local prefix = records.prefix(what, options.key) or "/"
+    local collections = { ["/"] = core.model { device = options.device, weight_decay = options.weight_decay } }
+    local input <close> = open(what, source)
+    local found = records.under(input, prefix)
+    if options.key and #found == 0 then input:fail("nothing is under the key %s", prefix) end
+    local named = records.by_name(found)
+    for _, record in ipairs(found) do
+      local name = record.name:sub(#prefix)
+      if name:find "[#%s\0]" or name:find "//" or name:find "/$" then
+        input:fail_at(record.line, 'no parameter can have the name "%s"', record.name)
+      end
+      if named[record.name] ~= record then input:fail_at(record.line, "two records are named %s", record.name) end
+      records.check_usable(input, record)
+      input:plan(record, { owner = add_parameter(collections, name, record) })
+    end
+    input:commit()
+    return collections["/"]
+  end
+end
+
+files.load = loader("load", inputs.open)
+files.load_string = loader("load_string", inputs.open_string)
+
+return files

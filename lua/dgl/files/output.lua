@@ -1,0 +1,46 @@
+---Writing a file all or nothing.
+local check_path = require("dgl.files.input").check_path
+local internal = require("dgl.core").internal
+local files = internal.files
+
+---@class dgl.files.Output
+---@field what string
+---@field path string
+---@field file file*
+local Output = {}
+Output.__index = Output
+
+---@param format string
+function Output:fail(format, ...)
+  internal.raise(("%s: cannot write %s: %s"):format(self.what, self.path, format:format(...)))
+end
+
+---Passes on the result of a call that follows the `io` library's convention.
+---@generic T
+---@param result T?
+---@param reason? string
+---@return T
+function Output:check(result, reason)
+  if not result then self:fail("%s", reason) end
+  return result
+end
+
+---@param ... string
+function Output:write(...) self:check(self.file:write(...)) end
+
+---@param tensor dgl.files.Transfer
+---@return string digest
+function Output:write_tensor(tensor) return self:check(files.save_record(self.file, tensor)) end
+
+---Replaces the file at `path` with what `write` writes, once that has returned and is on the disk.
+---@param what string
+---@param path string
+---@param write fun(output: dgl.files.Output)
+return function(what, path, write)
+  check_path(what, path)
+  local output = setmetatable({ what = what, path = path }, Output)
+  local file <close> = output:check(files.replace(path))
+  output.file = file
+  write(output)
+  output:check(files.commit(file))
+end

@@ -1,0 +1,177 @@
+---The safetensors format: the length of a JSON header, the header, and then the tensors' bytes, end to end.
+local files = require("dgl.core").internal.files
+local records = require "dgl.files.records"
+local safetensors = {}
+
+local THIS_VERSION = 1
+local METADATA, VERSION, CHECKSUM, KIND = "__metadata__", "dgl.version", "dgl.checksum", "dgl.kind:"
+local KINDS = { parameter = true, lookup = true, state = true }
+local VALUE_BYTES = { F32 = 4, F16 = 2, BF16 = 2, F64 = 8, U8 = 1 }
+local LENGTH, LENGTH_BYTES, LONGEST_HEADER = "<i8", 8, 100000000
+
+---Covers what the file means and not how it is laid out, so it survives another program's rewriting.
+---@param tensors table<string, { dtype: string, shape: integer[] }>
+---@param digests table<string, string> of each tensor's bytes
+---@param metadata table<string, string>
+---@return string
+local function checksum(tensors, digests, metadata)
+  local items = {}
+  for name, digest in pairs(digests) do
+    local tensor = tensors[name]
+    items[#items + 1] =
+      files.digest(table.concat({ name, tensor.dtype, table.concat(tensor.shape, ","), digest }, "\0"))
+  end
+  for key, value in pairs(metadata) do
+    if key ~= CHECKSUM and key:find "^dgl%." then items[#items + 1] = files.digest(key .. "\0" .. value) end
+  end
+  -- As numbers, because the order of strings depends on the locale.
+  table.sort(items, function(a, b) return math.ult(tonumber(a, 16), tonumber(b, 16)) end)
+  return files.digest(table.concat(items))
+end
+
+---@param list any
+local function is_list_of_sizes(list)
+  if type(list) ~= "table" then return false end
+  for key, size in pairs(list) do
+    if type(key) ~= "number" or math.type(size) ~= "integer" or size < 0 then return false end
+  end
+  return true
+end
+
+---@param input dgl.files.Input
+---@return table<string, any> tensors
+---@return integer start of the data
+local function read_header(input)
+  local length = string.unpack(LENGTH, input:read(0, LENGTH_BYTES))
+  if length < 2 or length > LONGEST_HEADER or input:read(LENGTH_BYTES, 1) ~= "{" then
+    input:fail "it is neither safetensors nor DyNet's text format"
+  end
+  input:check(LENGTH_BYTES + length <= input.size or nil)
+  local header, reason = files.from_json(input:read(LENGTH_BYTES, length))
+  if not header then input:fail("the header is damaged: %s", reason) end
+  local metadata = header[METADATA] or {}
+  header[METADATA] = nil
+  if type(metadata) ~= "table" then input:fail "the header is damaged: the metadata is not an object" end
+  for key, value in pairs(metadata) do
+    if type(key) ~= "string" or type(value) ~= "string" then
+      input:fail("the header is damaged: the metadata %s is not a string", key)
+    end
+  end
+  input.metadata = metadata
+  return header, LENGTH_BYTES + length
+end
+
+---@param input dgl.files.Input
+---@param key string
+---@param tensor any
+---@param start integer
+---@return dgl.files.Record
+local function read_record(input, key, tensor, start)
+  local range = type(tensor) == "table" and tensor.data_offsets
+  if
+    not (is_list_of_sizes(range) and #range == 2 and is_list_of_sizes(tensor.shape) and type(tensor.dtype) == "string")
+  then
+    input:fail("the header is damaged: %s needs a dtype, a shape and data_offsets", key)
+  end
+  local bytes, each = range[2] - range[1], VALUE_BYTES[tensor.dtype]
+  if bytes < 0 or each and bytes ~= each * records.count(tensor.shape) then
+    input:fail("the header is damaged: the shape of %s does not fit its %d bytes", key, bytes)
+  end
+  input:check(range[2] <= input.size - start or nil)
+  local kind = input.metadata[KIND .. key]
+  return {
+    key = key,
+    name = kind and key or key:gsub("^/?", "/"),
+    kind = kind,
+    sizes = #tensor.shape > 0 and tensor.shape or { 1 },
+    encoding = tensor.dtype,
+    offset = start + range[1],
+    bytes = bytes,
+  }
+end
+
+---@param input dgl.files.Input
+---@param found dgl.files.Record[] sorted by offset
+---@param start integer
+local function check_layout(input, found, start)
+  local named = records.by_name(found)
+  for _, record in ipairs(found) do
+    if record.offset ~= start then input:fail("the header is damaged: %s leaves a gap or overlaps", record.name) end
+    if named[record.name] ~= record then input:fail("two tensors are named %s", record.name) end
+    if record.kind and not KINDS[record.kind] then
+      input:fail('%s has the unknown kind "%s"', record.name, record.kind)
+    end
+    start = start + record.bytes
+  end
+  if start ~= input.size then input:fail("%d bytes follow the last tensor", input.size - start) end
+end
+
+---Any key of dgl's marks the file as dgl's, so that damage to one cannot turn the check off.
+---@param input dgl.files.Input
+local function is_ours(input)
+  for key in pairs(input.metadata) do
+    if key:find "^dgl%." then return true end
+  end
+  return false
+end
+
+---@param input dgl.files.Input
+---@return dgl.files.Record[]
+function safetensors.read(input)
+  local tensors, start = read_header(input)
+  local version = input.metadata[VERSION]
+  if version and version ~= tostring(THIS_VERSION) then
+    input:fail("it has format version %s, but this dgl reads only version %d", version, THIS_VERSION)
+  end
+  local found = {}
+  for key, tensor in pairs(tensors) do
+    found[#found + 1] = read_record(input, key, tensor, start)
+  end
+  table.sort(found, function(a, b) return a.offset < b.offset or a.offset == b.offset and a.bytes < b.bytes end)
+  check_layout(input, found, start)
+  if not is_ours(input) then return found end
+
+  local digests = {}
+  input:check(input.file:seek("set", start))
+  for _, record in ipairs(found) do
+    digests[record.key] = input:check(files.digest(input.file, record.bytes))
+  end
+  if checksum(tensors, digests, input.metadata) ~= input.metadata[CHECKSUM] then
+    input:fail "the file is damaged: its checksum does not match"
+  end
+  return found
+end
+
+---@param output dgl.files.Output
+---@param header table
+local function write_header(output, header)
+  local text = files.to_json(header) or output:fail "out of memory"
+  text = text .. (" "):rep(-#text % LENGTH_BYTES) -- aligns the data, for programs that map the file
+  if #text > LONGEST_HEADER then output:fail("the header would take more than %d bytes", LONGEST_HEADER) end
+  output:check(output.file:seek "set")
+  output:write(string.pack(LENGTH, #text), text)
+end
+
+---@param output dgl.files.Output
+---@param entries dgl.files.Entry[] those with `data` last, to keep the others aligned
+---@param metadata table<string, string> gains dgl's own keys
+function safetensors.write(output, entries, metadata)
+  local header, digests, offset = { [METADATA] = metadata }, {}, 0
+  metadata[VERSION], metadata[CHECKSUM] = tostring(THIS_VERSION), files.digest ""
+  for _, entry in ipairs(entries) do
+    if not utf8.len(entry.name) then output:fail("the name %s is not UTF-8", entry.name) end
+    local dtype = entry.data and "U8" or "F32"
+    local finish = offset + VALUE_BYTES[dtype] * math.tointeger(records.count(entry.sizes))
+    header[entry.name] = { dtype = dtype, shape = entry.sizes, data_offsets = { offset, finish } }
+    metadata[KIND .. entry.name], offset = entry.kind, finish
+  end
+  write_header(output, header)
+  for _, entry in ipairs(entries) do
+    if entry.data then output:write(entry.data) end
+    digests[entry.name] = entry.data and files.digest(entry.data) or output:write_tensor(entry)
+  end
+  metadata[CHECKSUM] = checksum(header, digests, metadata)
+  write_header(output, header)
+end
+
+return safetensors

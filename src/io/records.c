@@ -1,0 +1,81 @@
+#include "io/records.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "io/transfer.h"
+
+static dgl_status find_tensor(const dgl_record *r, float **values) {
+  if (r->part == DGL_PART_STATE) return dgl_trainer_reserve_state(r->trainer, r->position, r->state, values);
+  if (r->part == DGL_PART_GRADIENT) return dgl_parameter_whole_gradient(r->parameter, values);
+  *values = r->parameter->values;
+  return DGL_OK;
+}
+
+dgl_status dgl_save_record(FILE *file, const dgl_record *r, uint64_t *digest) {
+  dgl_parameter *p = r->parameter;
+  float *values;
+  if (p->postponed) DGL_TRY(dgl_settle(p->context));
+  DGL_TRY(find_tensor(r, &values));
+  float scale = r->part == DGL_PART_VALUES ? (float)p->scale : 1;
+  dgl_transfer t = {p->context};
+  dgl_status status = dgl_transfer_begin(&t, p->size);
+  if (status == DGL_OK) status = dgl_transfer_reach(&t, p->device);
+  if (status == DGL_OK) status = dgl_transfer_out(&t, file, r->encoding, p, values, scale, digest);
+  dgl_transfer_end(&t);
+  return status;
+}
+
+/* ---- Loading: each phase visits all the records before the next begins ---- */
+
+static dgl_status read_into(dgl_transfer *t, FILE *file, const dgl_record *r, float *values) {
+  if (fseeko(file, r->offset, SEEK_SET) != 0) return dgl_fail(&t->context->env, DGL_EIO, "%s", strerror(errno));
+  return dgl_transfer_in(t, file, r->encoding, r->parameter, values);
+}
+
+static bool is_values(const dgl_record *r) { return r->part == DGL_PART_VALUES || r->part == DGL_PART_UNSCALED; }
+
+static dgl_status check(dgl_transfer *t, FILE *file, const dgl_record *r) {
+  return dgl_encoding_can_fail(r->encoding) ? read_into(t, file, r, NULL) : DGL_OK;
+}
+
+static dgl_status allocate(dgl_transfer *t, FILE *file, const dgl_record *r) {
+  (void)file;
+  float *values;
+  if (r->parameter->postponed) DGL_TRY(dgl_settle(t->context));
+  DGL_TRY(dgl_transfer_reach(t, r->parameter->device));
+  return r->offset < 0 ? DGL_OK : find_tensor(r, &values);
+}
+
+static dgl_status announce(dgl_transfer *t, FILE *file, const dgl_record *r) {
+  (void)t, (void)file;
+  return is_values(r) ? dgl_parameter_will_change(r->parameter) : DGL_OK;
+}
+
+static dgl_status commit(dgl_transfer *t, FILE *file, const dgl_record *r) {
+  dgl_parameter *p = r->parameter;
+  if (r->offset < 0) {
+    dgl_trainer_drop_state(r->trainer, r->position, r->state);
+    return DGL_OK;
+  }
+  float *values = is_values(r)                   ? dgl_parameter_replace_values(p, r->scale)
+                  : r->part == DGL_PART_GRADIENT ? dgl_parameter_replace_gradient(p, r->touched, r->touched_count)
+                                                 : r->trainer->state.at[r->position].tensor[r->state];
+  dgl_status status = read_into(t, file, r, values);
+  dgl_env *env = &t->context->env;
+  return status == DGL_OK ? DGL_OK : dgl_fail(env, status, "%s; the load was left half done", env->message);
+}
+
+dgl_status dgl_load_records(FILE *file, const dgl_record *records, size_t count, size_t *culprit) {
+  static dgl_status (*const phases[])(dgl_transfer *, FILE *, const dgl_record *) = {check, allocate, announce, commit};
+  *culprit = 0;
+  if (!count) return DGL_OK;
+  int32_t largest = 1;
+  for (size_t i = 0; i < count; i++) largest = DGL_MAX(largest, records[i].parameter->size);
+  dgl_transfer t = {records[0].parameter->context};
+  dgl_status status = dgl_transfer_begin(&t, largest);
+  for (int phase = 0; phase < DGL_LENGTH(phases); phase++)
+    for (size_t i = 0; i < count && status == DGL_OK; i++) status = phases[phase](&t, file, &records[ *culprit = i]);
+  dgl_transfer_end(&t);
+  return status;
+}
