@@ -65,6 +65,11 @@ describe("probabilities and losses", function()
       expect.close({ 0.5, 0.5 / (1 + math.exp(1)), 0.5 / (1 + math.exp(-1)) }, p:value())
     end)
 
+    it(
+      "is a softmax under loose bounds, however large the logits",
+      function() expect.close({ 0.5, 0.5 }, dgl.constrained_softmax(dgl.constant({ 2 }, -1e30), dgl.ones { 2 }):value()) end
+    )
+
     it("settles when the elements reach their bounds one at a time", function()
       local x, u = dgl.input(filled(100, function(i) return -200 * i end)), dgl.constant({ 100 }, 0.015)
       local want = filled(100, function(i) return i <= 66 and 0.015 or i == 67 and 0.01 or 0 end)

@@ -53,6 +53,20 @@ describe("operations on sequences", function()
       end)
     end)
 
+    it("agrees with a triangular mask over many causal queries", function()
+      local x, shown, seen = random(4, 150), {}, {}
+      for i = 0, 150 * 150 - 1 do
+        shown[i + 1] = i % 150 <= i // 150 and 1 or 0
+      end
+      for i, options in ipairs { { causal = true }, { mask = dgl.input(shown, { 150, 150 }) } } do
+        local y = dgl.attention(x, x, x, options)
+        y:square():sum_elems():backward { full = true }
+        seen[i] = { y:value():flat(), x:gradient():flat() }
+      end
+      expect.close(seen[2][1], seen[1][1], 1e-4)
+      expect.close(seen[2][2], seen[1][2], 1e-3)
+    end)
+
     it("gives zeros to causal queries that come before all keys", function()
       local v = dgl.input { 7 }
       expect.close({ 0, 0, 7 }, dgl.attention(random(2, 3), random(2, 1), v, { causal = true }):value())

@@ -43,6 +43,13 @@ static dgl_status attention_shape(dgl_form *f) {
 }
 
 static int32_t heads_of(const dgl_call *c) { return (int32_t)c->form->attr[HEADS]; }
+static bool is_causal(const dgl_call *c) { return c->form->attr[CAUSAL] != 0; }
+
+/* How many of the first keys a query of item i may see. */
+static int32_t keys_seen(const dgl_call *c, int32_t i, int32_t query) {
+  int32_t later = is_causal(c) ? dgl_width(c, i, QUERIES) - 1 - query : 0;
+  return DGL_MAX(dgl_width(c, i, KEYS) - later, 0);
+}
 
 /* The column of item i for a head and a query. */
 static float *score_column(const dgl_call *c, const dgl_span *scores, int32_t i, int32_t head, int32_t query) {
@@ -65,39 +72,44 @@ typedef struct {
   dgl_span vectors, scores;
 } head_list;
 
-/* Items with the same memory share its matrices, so that it is read once, and its gradient written once. */
-static dgl_status list_heads(const dgl_call *c, factors of, head_list *list) {
-  int32_t heads = heads_of(c), rows = c->form->n[of.like], head_rows = rows / heads, columns;
+/* Items with the same memory share its matrices, so that it is read once, and its gradient written once. A matrix takes
+ * up to `block` queries, and stops at the last key that they see. */
+static dgl_status list_heads(const dgl_call *c, factors of, int32_t block, head_list *list) {
+  int32_t heads = heads_of(c), rows = c->form->n[of.like], head_rows = rows / heads, columns, matrices = 0;
   dgl_groups groups;
   DGL_TRY(dgl_count_columns(c, QUERIES, heads, &columns));
   DGL_TRY(dgl_group(c, c->count, of.memory, &groups));
-  dgl_matrix *matrix = dgl_arena_array(c->scratch, dgl_matrix, groups.count * heads);
-  float **vector = dgl_arena_array(c->scratch, float *, columns),
-        **score = dgl_arena_array(c->scratch, float *, columns);
+  dgl_matrix *matrix = dgl_arena_array(c->scratch, dgl_matrix, (int64_t)groups.count * heads + columns / block);
+  float **vector = dgl_arena_array(c->scratch, float *, columns);
+  float **score = dgl_arena_array(c->scratch, float *, columns);
   if (!matrix || !vector || !score) return DGL_ENOMEM;
-  *list = (head_list){groups.count * heads, columns, matrix, dgl_listed(vector), dgl_listed(score)};
+  *list = (head_list){0, columns, matrix, dgl_listed(vector), dgl_listed(score)};
   for (int32_t g = 0; g < groups.count; g++) {
-    for (int32_t head = 0; head < heads; head++, matrix++) {
+    for (int32_t head = 0; head < heads; head++) {
       ptrdiff_t top = (ptrdiff_t)head * head_rows;
-      *matrix = (dgl_matrix){.values = dgl_item(&groups.at, g) + top, .rows = head_rows, .step = rows};
+      dgl_matrix empty = {dgl_item(&groups.at, g) + top, head_rows, 1, rows, 0}, *m = NULL;
       for (int32_t place = groups.first[g]; place < groups.first[g + 1]; place++) {
-        int32_t i = groups.order ? groups.order[place] : place, queries = dgl_width(c, i, QUERIES);
-        matrix->columns = dgl_width(c, i, KEYS);
-        matrix->count += queries;
-        for (int32_t query = 0; query < queries; query++) {
+        int32_t i = groups.order ? groups.order[place] : place;
+        for (int32_t query = 0; query < dgl_width(c, i, QUERIES); query++, m->count++) {
+          if (!m || m->count == block) *(m = &matrix[matrices++]) = empty;
+          m->columns = DGL_MAX(m->columns, keys_seen(c, i, query));
           *vector++ = dgl_item(&of.vectors, i) + (ptrdiff_t)query * rows + top;
           *score++ = score_column(c, &of.scores, i, head, query);
         }
       }
     }
   }
+  list->matrices = matrices;
   return DGL_OK;
 }
+
+/* Blocks of causal queries skip most of the hidden half of the scores. Smaller ones would reread the keys too often. */
+static int32_t query_block(const dgl_call *c) { return is_causal(c) ? 128 : INT32_MAX; }
 
 /* scores = memoryᵀ vectors. */
 static dgl_status compare(const dgl_call *c, factors of) {
   head_list l;
-  DGL_TRY(list_heads(c, of, &l));
+  DGL_TRY(list_heads(c, of, query_block(c), &l));
   dgl_product_command p = {l.matrices, true, l.matrix, .x = l.vectors, .y = l.scores};
   return c->device->product(c->device, l.columns, &p);
 }
@@ -105,7 +117,7 @@ static dgl_status compare(const dgl_call *c, factors of) {
 /* vectors (+)= memory scores. */
 static dgl_status mix(const dgl_call *c, factors of, bool add) {
   head_list l;
-  DGL_TRY(list_heads(c, of, &l));
+  DGL_TRY(list_heads(c, of, query_block(c), &l));
   dgl_product_command p = {l.matrices, false, l.matrix, .x = l.scores, .y = l.vectors};
   if (add) p.addend = p.y;
   return c->device->product(c->device, l.columns, &p);
@@ -114,18 +126,16 @@ static dgl_status mix(const dgl_call *c, factors of, bool add) {
 /* memory += vectors scoresᵀ. */
 static dgl_status credit(const dgl_call *c, factors of) {
   head_list l;
-  DGL_TRY(list_heads(c, of, &l));
+  DGL_TRY(list_heads(c, of, INT32_MAX, &l));
   return c->device->outer(c->device, l.columns, &(dgl_outer_command){l.matrices, true, l.matrix, l.vectors, l.scores});
 }
 
 /* ---- The softmax ---- */
 
 static void describe_column(const dgl_call *c, int32_t i, int32_t query, int32_t *size) {
-  const dgl_form *f = c->forms[i];
-  int32_t keys = dgl_width(c, i, KEYS), later = f->attr[CAUSAL] != 0 ? dgl_width(c, i, QUERIES) - 1 - query : 0;
-  size[0] = keys;
-  size[1] = DGL_MAX(keys - later, 0);
-  size[2] = f->inputs > MASK ? f->x[MASK].dim[0] : 0;
+  size[0] = dgl_width(c, i, KEYS);
+  size[1] = keys_seen(c, i, query);
+  size[2] = c->form->inputs > MASK ? c->forms[i]->x[MASK].dim[0] : 0;
 }
 
 static float *mask_column(const dgl_call *c, int32_t i, int32_t query) {

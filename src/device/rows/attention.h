@@ -23,17 +23,19 @@ DGL_SHARED void dgl_row_attention_weights(const dgl_row *r) {
   DGL_EACH_SUM(i, seen, total) total += w[i] = dgl_exp(scale * (w[i] - most));
   total = dgl_team_sum(total);
   float share = total == 0.0f ? 0.0f : 1.0f / total;
-  DGL_EACH(i, keys) w[i] = i < seen ? w[i] * share : 0.0f;
+  DGL_EACH(i, seen) w[i] *= share;
+  DGL_EACH(i, keys - seen) w[seen + i] = 0.0f;
 }
 
 /* weights, their gradient. Turns that into the gradient of the scores. */
 DGL_SHARED void dgl_row_attention_slope(const dgl_row *r) {
   const float *w = r->p[0];
   float *slope = r->p[1], scale = r->k[0], mean = 0.0f;
-  int32_t keys = r->index[0];
-  DGL_EACH_SUM(i, keys, mean) mean += w[i] * slope[i];
+  int32_t seen = r->index[1], unseen = r->index[0] - seen;
+  DGL_EACH_SUM(i, seen, mean) mean += w[i] * slope[i];
   mean = dgl_team_sum(mean);
-  DGL_EACH(i, keys) slope[i] = scale * w[i] * (slope[i] - mean);
+  DGL_EACH(i, seen) slope[i] = scale * w[i] * (slope[i] - mean);
+  DGL_EACH(i, unseen) slope[seen + i] = 0.0f;
 }
 
 #endif

@@ -138,8 +138,12 @@ DGL_SHARED void dgl_row_sparsemax_slope(const dgl_row *r) {
   DGL_EACH(i, n) dgl_row_put(r, 2, i, dgl_kept(dy[i] - mean, y[i] != 0.0f));
 }
 
-/* ---- constrained softmax: p = min(exp(x - level), u). The level is a double, so that large logits lose nothing. ----
- */
+/* ---- constrained softmax: p = min(exp(x - level), u). ---- */
+
+/* The sum of the two, kept apart so that large logits lose nothing. */
+typedef struct {
+  double base, offset;
+} dgl_level;
 
 /* The operands of the kernel. `capped` is 1 where p is u, and 0 elsewhere. */
 typedef struct {
@@ -149,10 +153,10 @@ typedef struct {
 } dgl_constraint;
 
 /* Sets p and `capped` for a level. Returns the sum of p. */
-DGL_SHARED double dgl_apply_level(const dgl_constraint *c, double level) {
+DGL_SHARED double dgl_apply_level(const dgl_constraint *c, dgl_level level) {
   double total = 0.0;
   DGL_EACH_SUM(i, c->n, total) {
-    float share = dgl_exp((float)(c->x[i] - level)), bound = c->u[i];
+    float share = dgl_exp((float)((c->x[i] - level.base) - level.offset)), bound = c->u[i];
     c->capped[i] = dgl_at_least(share, FLT_MIN) > bound ? 1.0f : 0.0f;
     total += c->p[i] = dgl_at_most(share, bound);
   }
@@ -160,7 +164,7 @@ DGL_SHARED double dgl_apply_level(const dgl_constraint *c, double level) {
 }
 
 /* The level that would be right if no more elements were capped, which is never too low. NaN if all are. */
-DGL_SHARED double dgl_level_of_the_rest(const dgl_constraint *c) {
+DGL_SHARED dgl_level dgl_level_of_the_rest(const dgl_constraint *c) {
   double taken = 0.0;
   DGL_EACH_SUM(i, c->n, taken) {
     float x = c->x[i];
@@ -170,16 +174,18 @@ DGL_SHARED double dgl_level_of_the_rest(const dgl_constraint *c) {
   taken = dgl_team_sum(taken);
   float most = dgl_row_largest(c->p, c->n), total = dgl_row_exp_sum(c->p, c->n, most);
   dgl_team_sync();
-  return (double)most + dgl_log(total) - dgl_log((float)(1.0 - taken));
+  dgl_level level = {most, (double)dgl_log(total) - dgl_log((float)(1.0 - taken))};
+  return level;
 }
 
 /* A level just above the right one, by bisection: over all floats in their order, and then between two neighbours. */
-DGL_SHARED double dgl_search_level(const dgl_constraint *c) {
-  double low = -FLT_MAX, high = FLT_MAX;
+DGL_SHARED dgl_level dgl_search_level(const dgl_constraint *c) {
+  dgl_level low = {-FLT_MAX, 0.0}, high = {FLT_MAX, 0.0};
   for (int pass = 0; pass < 56; pass++) {
-    int64_t ranks = (int64_t)dgl_ordered(dgl_float_bits((float)low)) + dgl_ordered(dgl_float_bits((float)high));
-    double middle = dgl_bits_float((uint32_t)dgl_ordered((uint32_t)(ranks / 2)));
-    if (middle <= low || middle >= high) middle = (low + high) / 2;
+    int64_t ranks = dgl_ordered(dgl_float_bits((float)low.base));
+    ranks += dgl_ordered(dgl_float_bits((float)high.base));
+    dgl_level middle = {dgl_bits_float((uint32_t)dgl_ordered((uint32_t)(ranks / 2))), 0.0};
+    if (middle.base <= low.base || middle.base >= high.base) middle.base = (low.base + high.base) / 2;
     if (dgl_apply_level(c, middle) > 1.0)
       low = middle;
     else
@@ -193,18 +199,19 @@ DGL_SHARED double dgl_search_level(const dgl_constraint *c) {
 DGL_SHARED void dgl_row_constrained(const dgl_row *r) {
   const int search_round = 8, rounds = 16;
   dgl_constraint c = {r->p[0], r->p[1], r->p[2], r->p[3], r->n[0]};
-  double level = INFINITY, room = 0.0;
+  dgl_level level = {NAN, 0.0};
+  double room = 0.0;
   DGL_EACH_SUM(i, c.n, room) {
     room += dgl_kept(c.u[i], c.x[i] != -INFINITY);
     c.capped[i] = 0.0f;
   }
   bool possible = dgl_team_sum(room) >= 1.0 - 1e-4;
   for (int round = 0; round < rounds && possible; round++) {
-    double lower = round == search_round ? dgl_search_level(&c) : dgl_level_of_the_rest(&c);
-    if (!(lower < level)) break;
+    dgl_level lower = round == search_round ? dgl_search_level(&c) : dgl_level_of_the_rest(&c);
+    if (round > 0 && !(lower.base - level.base < level.offset - lower.offset)) break;
     dgl_apply_level(&c, level = lower);
   }
-  dgl_apply_level(&c, level < INFINITY ? level : NAN);
+  dgl_apply_level(&c, level);
 }
 
 /* y, capped, dy, dx, du. Either of the last two may be absent. */
