@@ -24,6 +24,11 @@ add_compile_definitions(_GNU_SOURCE)
 set(c_options -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${DGL_WERROR}>:-Werror>)
 # These let loops vectorise. -ffast-math would too, but it deletes the checks for NaN.
 list(APPEND c_options -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast -fno-plt)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+  # By default a struct is cleared or copied with `rep`, which takes longer to start than a small step to run.
+  list(APPEND c_options -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign
+       -mmemcpy-strategy=vector_loop:512:noalign,libcall:-1:noalign)
+endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
 if(DGL_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)

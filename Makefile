@@ -51,7 +51,9 @@ lint: packages-lint configure
 	@echo stylua && .ci/stylua check $(LUA_FILES)
 	luacheck --quiet .
 	lua-language-server --check=lua --configpath=$(CURDIR)/.luarc.json --logpath=$(BUILD)/luals --checklevel=Warning
-	find src cuda -name '*.c' | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD) --quiet
+	mkdir -p $(BUILD)/tidy && sed -E 's/ -mmem(set|cpy)-strategy=[^ ]*//g' $(BUILD)/compile_commands.json \
+	  >$(BUILD)/tidy/compile_commands.json # flags that only GCC knows
+	find src cuda -name '*.c' | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD)/tidy --quiet
 
 format: packages-lint
 	@clang-format -i $(C_FILES)

@@ -13,6 +13,8 @@ static dgl_status open_context(dgl_context *context, dgl_device *(*open_cpu)(dgl
   context->device = context->devices[0] = open_cpu(&context->env);
   if (!context->device) return DGL_ENOMEM;
   context->device_count = 1;
+  /* This byte stays, so that rewinding never leaves the first block. */
+  if (!dgl_arena_take(&context->scratch, 1, 1)) return DGL_ENOMEM;
   context->catalog = dgl_catalog_new(&context->env);
   if (!context->catalog) return DGL_ENOMEM;
   DGL_TRY(dgl_kinds_open(context));

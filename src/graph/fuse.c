@@ -62,7 +62,7 @@ typedef struct {
   struct {
     dgl_id id;
     const dgl_kind *kind;
-    uint8_t reference[4];
+    uint32_t references; /* a byte for each operand */
   } member[DGL_FORMULA_FUNCTIONS];
   dgl_id operand[DGL_FORMULA_OPERANDS];
   int32_t phase[DGL_FORMULA_OPERANDS];
@@ -85,15 +85,16 @@ static uint8_t gather(group *s, dgl_id id) { // NOLINT(misc-no-recursion): at mo
   const dgl_node *node = dgl_node_at(s->graph, id);
   for (int m = 0; node->uses > 1 && m < s->members; m++)
     if (s->member[m].id == id) return (uint8_t)m;
-  uint8_t reference[4] = {0};
+  uint32_t references = 0;
   for (int k = 0; k < node->kind->inputs; k++) {
     const dgl_node *arg = dgl_node_at(s->graph, node->args[k]);
     bool inside = node->args[k] >= s->first && (arg->flags & DGL_FOLDED);
-    reference[k] = inside ? gather(s, node->args[k]) : refer_to_operand(s, node->args[k], node->kind);
+    references |= (uint32_t)(inside ? gather(s, node->args[k]) : refer_to_operand(s, node->args[k], node->kind))
+                  << 8 * k;
   }
   s->member[s->members].id = id;
   s->member[s->members].kind = node->kind;
-  memcpy(s->member[s->members].reference, reference, sizeof reference);
+  s->member[s->members].references = references;
   return (uint8_t)s->members++;
 }
 
@@ -115,7 +116,7 @@ static dgl_status make_kind(dgl_context *context, const group *s, dgl_key key, u
     const dgl_form *f = &s->member[m].kind->form;
     dgl_term last = f->formula->term[f->formula->terms - 1];
     for (int k = 0; k < f->inputs; k++) {
-      int reference = s->member[m].reference[k], operand = reference & ~OPERAND;
+      int reference = (uint8_t)(s->member[m].references >> 8 * k), operand = reference & ~OPERAND;
       if (reference & OPERAND) {
         x[operand] = f->x[k];
         form.shared |= (uint32_t)dgl_bit(f->shared, k) << operand;
@@ -142,10 +143,8 @@ static dgl_status fuse_group(dgl_graph *g, dgl_id first, dgl_id root, uint64_t f
   dgl_key_add(&key, DGL_KEY_FUSED);
   dgl_key_add(&key, family);
   for (int m = 0; m < s.members; m++) {
-    uint32_t references;
-    memcpy(&references, s.member[m].reference, sizeof references);
     dgl_key_add_pointer(&key, s.member[m].kind);
-    dgl_key_add(&key, references);
+    dgl_key_add(&key, s.member[m].references);
   }
   const dgl_kind *kind = dgl_intern_find(&g->context->kinds->table, key);
   if (!kind) DGL_TRY(make_kind(g->context, &s, key, family, &kind));
@@ -191,7 +190,7 @@ dgl_status dgl_fuse(dgl_graph *g, dgl_id first, dgl_id end, uint64_t family) {
     }
     for (int k = 0; k < node->run->inputs; k++) {
       dgl_node *arg = dgl_node_at(g, node->run_args[k]);
-      arg->mark = !arg->mark || arg->mark == owner ? owner : NO_GROUP;
+      arg->mark = (arg->mark != 0) & (arg->mark != owner) ? NO_GROUP : owner;
     }
   }
   for (; roots < last_root; roots++)

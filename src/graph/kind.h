@@ -46,7 +46,7 @@ typedef struct dgl_kind {
 enum { DGL_RECENT_INPUTS = 3, DGL_RECENT_BITS = 10 };
 
 typedef struct {
-  uintptr_t op, x[DGL_RECENT_INPUTS];
+  uintptr_t op, x0, x1, x2;
   uint64_t attr;
   const dgl_kind *kind;
 } dgl_recent;

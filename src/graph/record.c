@@ -79,9 +79,9 @@ static void remember(dgl_graph *g, const dgl_request *r, const dgl_kind *kind) {
   if (r->inputs < 1 || r->inputs > DGL_RECENT_INPUTS || r->attrs > 1 || r->indices.lists > 1 || kind->form.expand ||
       r->op->check || (kind->flags & (DGL_COUNTED | DGL_RANDOM)))
     return;
-  dgl_recent seen, *slot = dgl_recent_slot(g, r, &seen);
+  dgl_recent seen = dgl_recent_for(g, r);
   seen.kind = kind;
-  *slot = seen;
+  *dgl_recent_slot(g, seen) = seen;
 }
 
 dgl_status dgl_find_kind(dgl_graph *g, const dgl_request *r, const dgl_kind **kind) {

@@ -18,25 +18,29 @@ DGL_HOT dgl_id dgl_place(dgl_graph *g, const dgl_kind *kind, int32_t inputs, con
   return (dgl_id)g->nodes.count++;
 }
 
-/* The slot of the cache for a small request, and in `wanted`, what it holds if it knows the request. */
-DGL_HOT dgl_recent *dgl_recent_slot(const dgl_graph *g, const dgl_request *r, dgl_recent *wanted) {
-  *wanted = (dgl_recent){(uintptr_t)r->op + (uintptr_t)r->indices.lists};
-  if (r->attrs) memcpy(&wanted->attr, r->attr, sizeof wanted->attr);
-  uint64_t hash = wanted->op + wanted->attr + (wanted->attr >> 32);
-  for (int k = 0; k < DGL_RECENT_INPUTS; k++) {
-    if (k < r->inputs) wanted->x[k] = (uintptr_t)dgl_operand_type(g, r->x[k]);
-    hash += wanted->x[k] * (37U << (5 * k) | 1);
-  }
+DGL_HOT uintptr_t dgl_type_word(const dgl_graph *g, const dgl_request *r, int k) {
+  return k < r->inputs ? (uintptr_t)dgl_operand_type(g, r->x[k]) : 0;
+}
+
+/* What the cache holds if it knows a small request. The fields are named so that they stay in registers. */
+DGL_HOT dgl_recent dgl_recent_for(const dgl_graph *g, const dgl_request *r) {
+  uint64_t attr = 0;
+  if (r->attrs) memcpy(&attr, r->attr, sizeof attr);
+  return (dgl_recent){(uintptr_t)r->op + (uintptr_t)r->indices.lists, dgl_type_word(g, r, 0), dgl_type_word(g, r, 1),
+                      dgl_type_word(g, r, 2), attr};
+}
+
+DGL_HOT dgl_recent *dgl_recent_slot(const dgl_graph *g, dgl_recent a) {
+  uint64_t hash = a.op + (a.x0 << 7) + (a.x1 << 17) + (a.x2 << 27) + a.attr + (a.attr >> 32);
   return &g->context->kinds->recent[dgl_hash_step(0, hash) >> (64 - DGL_RECENT_BITS)];
 }
 
 /* NULL unless the request is small, and one like it was seen lately. */
 DGL_HOT const dgl_kind *dgl_recent_kind(const dgl_graph *g, const dgl_request *r) {
   if (r->inputs > DGL_RECENT_INPUTS || r->attrs > 1 || r->indices.lists > 1) return NULL;
-  dgl_recent a;
-  const dgl_recent *b = dgl_recent_slot(g, r, &a);
-  return (a.op ^ b->op) | (a.attr ^ b->attr) | (a.x[0] ^ b->x[0]) | (a.x[1] ^ b->x[1]) | (a.x[2] ^ b->x[2]) ? NULL
-                                                                                                            : b->kind;
+  dgl_recent a = dgl_recent_for(g, r);
+  const dgl_recent *b = dgl_recent_slot(g, a);
+  return a.op == b->op && a.x0 == b->x0 && a.x1 == b->x1 && a.x2 == b->x2 && a.attr == b->attr ? b->kind : NULL;
 }
 
 /* 0 if the request needs dgl_graph_add, which does the same for every request. */
