@@ -16,9 +16,7 @@ DGL_ROW(poisson_slope)
 #else
 
 #include "device/row.h"
-
-/* A weight of 0 makes even an infinite term 0. */
-DGL_SHARED float dgl_weighted(float weight, float term) { return dgl_kept(weight * term, weight != 0.0f); }
+#include "device/special.h"
 
 /* x, y, saved. The target is index[0]. */
 DGL_SHARED void dgl_row_pick_loss(const dgl_row *r) {
@@ -29,7 +27,7 @@ DGL_SHARED void dgl_row_pick_loss(const dgl_row *r) {
   if (smoothing != 0.0f) {
     float gaps = 0.0f;
     DGL_EACH_SUM(i, n, gaps) gaps += most - x[i];
-    gap = dgl_weighted(1.0f - smoothing, gap) + smoothing * (dgl_team_sum(gaps) / (float)n);
+    gap = dgl_weighted(gap, 1.0f - smoothing) + smoothing * (dgl_team_sum(gaps) / (float)n);
   }
   if (!dgl_team_leads()) return;
   y[0] = dgl_log(total) + gap;
@@ -51,7 +49,7 @@ DGL_SHARED void dgl_row_soft_loss(const dgl_row *r) {
   int32_t n = r->n[0];
   float most = dgl_row_largest(x, n), total = dgl_row_exp_sum(x, n, most), log_total = dgl_log(total);
   float trust = 1.0f - r->k[0], low = r->k[0] / (float)n, loss = 0.0f;
-  DGL_EACH_SUM(i, n, loss) loss += dgl_weighted(trust * target[i] + low, (most - x[i]) + log_total);
+  DGL_EACH_SUM(i, n, loss) loss += dgl_weighted((most - x[i]) + log_total, trust * target[i] + low);
   loss = dgl_team_sum(loss);
   if (!dgl_team_leads()) return;
   r->p[2][0] = loss;
@@ -72,7 +70,7 @@ DGL_SHARED void dgl_row_soft_loss_slope(const dgl_row *r) {
   }
   if (r->p[5]) {
     float log_total = dgl_log(total);
-    DGL_EACH(i, n) dgl_row_put(r, 5, i, dgl_weighted(dy * trust, (most - x[i]) + log_total));
+    DGL_EACH(i, n) dgl_row_put(r, 5, i, dgl_weighted((most - x[i]) + log_total, dy * trust));
   }
 }
 
