@@ -35,7 +35,7 @@ static dgl_status merge_items(const dgl_call *c, const dgl_groups *groups, dgl_r
   command->first = first;
   command->index = index;
   command->operand[1] = dgl_listed(start);
-  command->work *= c->count / groups->count;
+  command->work *= groups->first[1]; /* as if all groups were like the first */
   DGL_TRY(dgl_reorder(c, c->count, groups->order, &dy));
   return dgl_copy(c, c->count, (dgl_operand){copies, size, false}, dy);
 }

@@ -74,8 +74,8 @@ DGL_SHARED void dgl_row_gather_slope(const dgl_row *r) {
 
 /* An integer in the order of the floats. The two zeros are equal, and a NaN beats all, so that it is never lost. */
 DGL_SHARED int32_t dgl_sort_key(float x) {
-  int32_t bits = (int32_t)dgl_float_bits(x), magnitude = bits & INT32_MAX;
-  return magnitude > 0x7f800000 ? INT32_MAX : bits < 0 ? -magnitude : magnitude;
+  int32_t bits = (int32_t)dgl_float_bits(x), magnitude = bits & INT32_MAX, sign = bits >> 31;
+  return magnitude > 0x7f800000 ? INT32_MAX : (magnitude ^ sign) - sign;
 }
 
 /* Positions are saved as the bits of floats, whose values would be inexact past 2²⁴. */

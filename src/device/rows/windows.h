@@ -46,7 +46,7 @@ DGL_SHARED int32_t dgl_window_best(const float *x, int32_t height, int32_t corne
   for (int32_t p = 0; p < rows; p++) {
     for (int32_t q = 0; q < columns; q++) {
       int32_t cell = corner + p + q * height, key = dgl_sort_key(x[cell]);
-      best = key > most ? cell : best;
+      best += (cell - best) & -(int32_t)(key > most); /* a branch would be mispredicted half the time */
       most = key > most ? key : most;
     }
   }
@@ -77,6 +77,11 @@ DGL_SHARED void dgl_row_mean_pool(const dgl_row *r) {
   }
 }
 
+DGL_SHARED void dgl_window_add(float *corner, int32_t height, int32_t rows, int32_t columns, float share) {
+  for (int32_t q = 0; q < columns; q++)
+    for (int32_t p = 0; p < rows; p++) corner[p + q * height] += share;
+}
+
 /* Windows this many places apart do not overlap. */
 DGL_SHARED int32_t dgl_axis_period(dgl_axis a) {
   int32_t period = (a.window - 1) / a.stride + 1;
@@ -101,8 +106,10 @@ DGL_SHARED void dgl_pool_slope(const dgl_row *r, bool mean) {
       if (mean) {
         dgl_window w = dgl_window_at(down, across, i, j);
         float share = dy[o] / (float)(w.rows * w.columns);
-        for (int32_t q = 0; q < w.columns; q++)
-          for (int32_t p = 0; p < w.rows; p++) dx[w.corner + p + q * down.size] += share;
+        if (w.rows == 2 && w.columns == 2)
+          dgl_window_add(dx + w.corner, down.size, 2, 2, share);
+        else
+          dgl_window_add(dx + w.corner, down.size, w.rows, w.columns, share);
       } else {
         dx[dgl_kept_position(r->p[2], o)] += dy[o];
       }
@@ -117,15 +124,23 @@ DGL_SHARED void dgl_row_mean_pool_slope(const dgl_row *r) { dgl_pool_slope(r, tr
 /* ---- u, v, y, of n[0] elements: y[k] is the sum of u[i] v[(k + direction i) mod n], taken as the run before the index
  * wraps round and the run after. ---- */
 
+/* This member's part of the sum of u[i] v[direction i]. */
+DGL_SHARED float dgl_directed_dot(const float *u, const float *v, int32_t n, ptrdiff_t direction) {
+  float total = 0.0f;
+  DGL_EACH_SUM(i, n, total) total += u[i] * v[direction * i];
+  return total;
+}
+
 DGL_SHARED void dgl_circular_sums(const dgl_row *r, int32_t direction) {
   const float *u = r->p[0], *v = r->p[1];
   int32_t n = r->n[0];
   for (int32_t k = 0; k < n; k++) {
-    int32_t before = direction > 0 ? n - k : k + 1;
-    const float *head = v + k, *rest = u + before, *wrapped = direction > 0 ? v : v + n - 1;
     float total = 0.0f;
-    DGL_EACH_SUM(i, before, total) total += u[i] * head[(ptrdiff_t)direction * i];
-    DGL_EACH_SUM(i, n - before, total) total += rest[i] * wrapped[(ptrdiff_t)direction * i];
+    for (int32_t i = 0, at = k, run; i<n; i += run, at = direction> 0 ? 0 : n - 1) {
+      run = direction > 0 ? n - at : at + 1;
+      run = run < n - i ? run : n - i;
+      total += dgl_directed_dot(u + i, v + at, run, direction);
+    }
     total = dgl_team_sum(total);
     if (dgl_team_leads()) dgl_row_put(r, 2, k, total);
   }
