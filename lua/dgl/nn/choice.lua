@@ -35,16 +35,20 @@ end
 ---@class dgl.nn.BinaryChoice: dgl.nn.Choice
 local Binary = layer.class(Choice)
 
+local function negated(e)
+  return -e --[[@as dgl.Expression]]
+end
+
 function Binary:logits(x)
   local score = Choice.logits(self, x)
-  return dgl.concatenate { score:log_sigmoid(), (-score):log_sigmoid() }
+  return dgl.concatenate { score:log_sigmoid(), negated(score):log_sigmoid() }
 end
 
 Binary.log_distribution = Binary.logits
 
 function Binary:loss(x, k)
   local score = Choice.logits(self, x)
-  return dgl.softplus(k == 1 and -score or score)
+  return dgl.softplus(k == 1 and negated(score) or score)
 end
 
 local choice = {}

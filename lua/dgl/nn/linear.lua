@@ -24,5 +24,5 @@ return function(model, given)
   local self = layer.new(Linear, model, o)
   self.W = layer.matrix(self.model, "W", o.output, o.input)
   self.b = o.bias and layer.vector(self.model, "b", o.output) or nil
-  return self
+  return self --[[@as dgl.nn.Linear]]
 end
