@@ -5,6 +5,7 @@ local lazy = require "dgl.lazy"
 core.internal.set_library_source((debug.getinfo(1, "S").source:gsub("init%.lua$", "")))
 
 ---@class dgl
+---@field checkpoint dgl.checkpoint
 ---@field data dgl.data
 ---@field nn dgl.nn
 ---@field progress fun(total: number, options?: { label?: string, unit?: string, file?: file* }): dgl.Progress
@@ -16,6 +17,6 @@ for name, value in pairs(core) do
   if name ~= "internal" then dgl[name] = value end
 end
 
-lazy(dgl, "dgl.", { "data", "nn", "progress", "schedule", "vocab" })
+lazy(dgl, "dgl.", { "checkpoint", "data", "nn", "progress", "schedule", "vocab" })
 
 return dgl

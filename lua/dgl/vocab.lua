@@ -54,6 +54,24 @@ function Vocab:freeze(options)
   return self
 end
 
+---A copy of all that it holds, as plain values.
+---@return { words: string[], frozen: boolean, unknown?: integer }
+function Vocab:state()
+  return { words = table.move(self.words, 1, #self, 1, {}), frozen = self.frozen, unknown = self.unknown }
+end
+
+---Becomes what `state` gave.
+---@param state { words: string[], frozen: boolean, unknown?: integer }
+function Vocab:restore(state)
+  if type(state) ~= "table" or type(state.words) ~= "table" then
+    raise "vocab:restore: expected a vocabulary's state"
+  end
+  self.ids, self.words, self.frozen, self.unknown = {}, {}, state.frozen, state.unknown
+  for id, word in ipairs(state.words) do
+    self.ids[word], self.words[id] = id, word
+  end
+end
+
 function Vocab:__len() return #self.words end
 
 ---@return dgl.Vocab

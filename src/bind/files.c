@@ -116,7 +116,7 @@ int dgl_open_files(lua_State *L) {
 
   luaL_getsubtable(L, 1, "internal");
   luaL_getsubtable(L, -1, "files");
-  const luaL_Reg *groups[] = {functions, dgl_stream_functions, dgl_json_functions};
+  const luaL_Reg *groups[] = {functions, dgl_stream_functions, dgl_json_functions, dgl_resume_functions};
   for (int i = 0; i < DGL_LENGTH(groups); i++) dgl_set_functions(L, groups[i]);
   return 0;
 }

@@ -92,6 +92,15 @@ static json_t *make_object(lua_State *L, int depth) {
   return object;
 }
 
+/* An empty table counts as one. */
+static bool is_list(lua_State *L) {
+  if (lua_rawlen(L, -1)) return true;
+  lua_pushnil(L);
+  if (!lua_next(L, -2)) return true;
+  lua_pop(L, 2);
+  return false;
+}
+
 /* The value on top of the stack, or NULL if JSON cannot hold it. Nothing here raises. */
 static json_t *make_value(lua_State *L, int depth) {
   switch (lua_type(L, -1)) {
@@ -100,7 +109,7 @@ static json_t *make_value(lua_State *L, int depth) {
   case LUA_TSTRING: return json_stringn(lua_tostring(L, -1), lua_rawlen(L, -1));
   case LUA_TTABLE:
     if (depth == DEEPEST || !lua_checkstack(L, 2)) return NULL;
-    return lua_rawlen(L, -1) ? make_array(L, depth + 1) : make_object(L, depth + 1);
+    return is_list(L) ? make_array(L, depth + 1) : make_object(L, depth + 1);
   default: return NULL;
   }
 }

@@ -37,4 +37,6 @@ function data.tagged(path) return read_all("data.tagged", path, require "dgl.dat
 ---@return dgl.data.Tree[]
 function data.trees(path) return read_all("data.trees", path, require "dgl.data.trees") end
 
+data.batches = require "dgl.data.batches"
+
 return data

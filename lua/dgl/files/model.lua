@@ -12,12 +12,14 @@ local methods = {}
 ---@param graph dgl.Expression
 ---@return string
 local function graph_text(what, graph)
-  local class = getmetatable(graph)
-  if type(graph) ~= "userdata" or type(class) == "string" and class:find "^dgl%.[MTIG]" then
-    raise(("%s: graph must be an expression, got %s"):format(what, type(class) == "string" and class or type(graph)))
+  local nodes = {}
+  for i, node in ipairs(require("dgl.inspect").ancestors(graph)) do
+    nodes[i] = { batch = node.shape.batch } -- a JSON array has no place for it
+    for field, value in pairs(node) do
+      nodes[i][field] = value
+    end
   end
-  return internal.files.to_json(require("dgl.inspect").ancestors(graph))
-    or raise(what .. ": the graph holds a name that is not UTF-8")
+  return internal.files.to_json(nodes) or raise(what .. ": the graph holds a name that is not UTF-8")
 end
 
 ---@param model dgl.Model

@@ -10,6 +10,7 @@ local READABLE = { F32 = true, F16 = true, BF16 = true, F64 = true, text = true 
 ---@field name string
 ---@field kind "parameter"|"lookup"|"state"
 ---@field sizes integer[] a lookup has its count first
+---@field exists? boolean false for state that stands for zeros
 ---@field data? string bytes to write in place of a tensor
 
 ---@param shape integer[] a lookup has its count last

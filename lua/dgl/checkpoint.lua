@@ -1,0 +1,285 @@
+---All that a run needs in order to go on with the same bits, in one safetensors file that is also a model file.
+local inputs = require "dgl.files.input"
+local internal = require("dgl.core").internal
+local records = require "dgl.files.records"
+local replace = require "dgl.files.output"
+local safetensors = require "dgl.files.safetensors"
+local values = require "dgl.files.values"
+local files, raise = internal.files, internal.raise
+
+---@class dgl.checkpoint
+local checkpoint = {}
+
+local SAVE, LOAD, CONTENTS = "checkpoint.save", "checkpoint.load", "#checkpoint"
+
+---What the tensors of a checkpoint leave out. Models and trainers are keyed by their fields in the script's table.
+---@class dgl.checkpoint.Contents
+---@field models table<string, table<string, { frozen: boolean, scale: number, touched?: string }>>
+---@field trainers table<string, { settings: table, parameters: table<string, true> }>
+---@field values string the script's own, encoded apart so that an error names them as the script does
+---@field random string
+
+---@param value any
+---@return "model"|"trainer"|"object"|"value"
+local function role_of(value)
+  local class = getmetatable(value)
+  if class == "dgl.Model" then return "model" end
+  if class == "dgl.Trainer" then return "trainer" end
+  local resumes = type(value) == "table" and type(value.state) == "function" and type(value.restore) == "function"
+  return resumes and "object" or "value"
+end
+
+---@param what string
+---@param run any
+---@return string[] fields in order, so that the same run gives the same layout
+local function fields_of(what, run)
+  if type(run) ~= "table" then
+    raise(("%s: expected a table such as { model = model }, got %s"):format(what, type(run)))
+  end
+  local fields = {}
+  for field, value in pairs(run) do
+    if type(field) ~= "string" then
+      raise(("%s: each field needs a name, but one has the key %s"):format(what, field))
+    end
+    if (field == "model" or field == "trainer") and role_of(value) == "value" then
+      raise(("%s: %s must be a %s, got %s"):format(what, field, field, type(value)))
+    end
+    fields[#fields + 1] = field
+  end
+  table.sort(fields)
+  return fields
+end
+
+---@param field string
+local function prefix_of(field) return field == "model" and "/" or field .. ":/" end
+
+---@param entry dgl.files.Entry
+---@param part "unscaled"|"gradient"
+---@return dgl.files.Entry
+local function part_of(entry, part)
+  return { name = entry.name .. "#" .. part, kind = "state", sizes = entry.sizes, owner = entry.owner, part = part }
+end
+
+---@param what string
+---@param field string
+---@param trainer dgl.Trainer
+---@return dgl.files.Entry[] state each tensor that the trainer has or could have
+---@return table<string, true> parameters
+local function trainer_entries(what, field, trainer)
+  local entries, names = {}, {}
+  for position = 1, math.maxinteger do
+    local p = files.trainer_parameter(what, trainer, position)
+    if not p then break end
+    names[p.name] = true
+    for state, tensor in ipairs(p) do
+      entries[#entries + 1] = {
+        name = ("%s:%s#%s"):format(field, p.name, tensor.name),
+        kind = "state",
+        sizes = records.sizes_of(p.shape, p.lookup),
+        owner = trainer,
+        part = "state",
+        position = position,
+        state = state,
+        exists = tensor.exists,
+      }
+    end
+  end
+  return entries, names
+end
+
+-- Saving
+
+---Folding a lookup's running scale into its values would round them, so such a lookup is also stored as it is held.
+---@param field string
+---@param model dgl.Model
+---@param entries dgl.files.Entry[]
+local function add_model(field, model, entries)
+  local notes = {}
+  for _, entry in ipairs(records.entries(SAVE, model, prefix_of(field))) do
+    local p = entry.owner --[[@as dgl.Parameter]]
+    local scale, gradient = files.parameter_state(SAVE, p)
+    notes[entry.name] = { frozen = not p:is_updated(), scale = scale, touched = gradient ~= true and gradient or nil }
+    entries[#entries + 1] = entry
+    if scale ~= 1 then entries[#entries + 1] = part_of(entry, "unscaled") end
+    if gradient then entries[#entries + 1] = part_of(entry, "gradient") end
+  end
+  return notes
+end
+
+---@param field string
+---@param trainer dgl.Trainer
+---@param entries dgl.files.Entry[]
+local function add_trainer(field, trainer, entries)
+  local state, parameters = trainer_entries(SAVE, field, trainer)
+  for _, entry in ipairs(state) do
+    if entry.exists then entries[#entries + 1] = entry end
+  end
+  return { settings = files.trainer_settings(SAVE, trainer), parameters = parameters }
+end
+
+---Saves the table's models, trainers, objects with `state` and `restore`, and plain values, with the random state.
+---@param path string
+---@param run table<string, any>
+function checkpoint.save(path, run)
+  ---@type dgl.checkpoint.Contents
+  local contents = { models = {}, trainers = {}, values = "", random = files.random_state(SAVE) }
+  local entries, plain = {}, {}
+  for _, field in ipairs(fields_of(SAVE, run)) do
+    local value = run[field]
+    local role = role_of(value)
+    if role == "model" then
+      contents.models[field] = add_model(field, value, entries)
+    elseif role == "trainer" then
+      contents.trainers[field] = add_trainer(field, value, entries)
+    elseif role == "object" and not values.is_vocab(value) then
+      plain[field] = value:state()
+    else
+      plain[field] = value
+    end
+  end
+  contents.values = values.encode(SAVE, plain)
+  local data = values.encode(SAVE, contents)
+  entries[#entries + 1] = { name = CONTENTS, kind = "state", sizes = { #data }, data = data }
+  replace(SAVE, path, function(output) safetensors.write(output, entries, {}) end)
+end
+
+-- Loading
+
+---A load in progress. Tensors are committed last, so every change before that leaves a way to take it back.
+---@class dgl.checkpoint.Load
+---@field input dgl.files.Input
+---@field named table<string, dgl.files.Record>
+---@field contents dgl.checkpoint.Contents
+---@field values table<string, any>
+---@field undo function[]
+---@field to_freeze dgl.Parameter[] freezing drops a gradient, so it waits for the commit
+local Load = {}
+Load.__index = Load
+
+function Load:__close()
+  for i = #self.undo, 1, -1 do
+    self.undo[i]()
+  end
+end
+
+---@param input dgl.files.Input
+---@return dgl.checkpoint.Load
+local function begin_load(input)
+  local named = records.by_name(input.records)
+  local record = named[CONTENTS] or input:fail "it is not a checkpoint; model:load reads a model alone"
+  local function decode(bytes)
+    local done, decoded = pcall(values.decode, bytes)
+    return done and type(decoded) == "table" and decoded or input:fail "the checkpoint's values cannot be read"
+  end
+  local contents = decode(input:read(record.offset, record.bytes))
+  local load = { input = input, named = named, contents = contents, undo = {}, to_freeze = {} }
+  load.values = decode(contents.values)
+  return setmetatable(load, Load)
+end
+
+---@param entry dgl.files.Entry
+---@return dgl.files.Record?
+function Load:find(entry)
+  local record = self.named[entry.name]
+  if record then records.check_fit(self.input, record, entry) end
+  return record
+end
+
+---@param field string
+---@param model dgl.Model
+function Load:model(field, model)
+  local input, prefix = self.input, prefix_of(field)
+  local notes = self.contents.models[field] or input:fail('it has no model named "%s"', field)
+  local entries = records.entries(LOAD, model, prefix)
+  for i, record in ipairs(records.match(input, records.under(input, prefix), entries)) do
+    local entry = entries[i]
+    local p, note, gradient =
+      entry.owner, --[[@as dgl.Parameter]]
+      notes[entry.name],
+      part_of(entry, "gradient")
+    local unscaled = self:find(part_of(entry, "unscaled"))
+    input:plan(unscaled or record, { owner = p, scale = unscaled and note.scale })
+    gradient.touched = note.touched
+    if self:find(gradient) then input:plan(self.named[gradient.name], gradient) end
+    if note.frozen then
+      self.to_freeze[#self.to_freeze + 1] = p
+    elseif not p:is_updated() then
+      p:set_updated(true)
+      self.undo[#self.undo + 1] = function() p:set_updated(false) end
+    end
+  end
+end
+
+---@param field string
+---@param trainer dgl.Trainer
+function Load:trainer(field, trainer)
+  local input, kind = self.input, files.trainer_settings(LOAD, trainer).kind
+  local saved = self.contents.trainers[field] or input:fail('it has no trainer named "%s"', field)
+  if saved.settings.kind ~= kind then
+    input:fail("%s is %s in the file, but %s here", field, saved.settings.kind, kind)
+  end
+  local entries, parameters = trainer_entries(LOAD, field, trainer)
+  for name in pairs(parameters) do
+    if not saved.parameters[name] then input:fail("%s trains %s here, but not in the file", field, name) end
+  end
+  for name in pairs(saved.parameters) do
+    if not parameters[name] then input:fail("%s trains %s in the file, but not here", field, name) end
+  end
+  for _, entry in ipairs(entries) do
+    input:plan(self:find(entry), entry)
+  end
+  files.set_trainer_settings(LOAD, trainer, saved.settings)
+end
+
+---@param field string
+---@param object { state: function, restore: function }
+function Load:object(field, object)
+  local saved, before = self.values[field], object:state()
+  if saved == nil then self.input:fail('it has nothing named "%s"', field) end
+  self.undo[#self.undo + 1] = function() object:restore(before) end
+  if values.is_vocab(saved) then saved = saved:state() end
+  object:restore(saved)
+end
+
+---@param run table<string, any>
+function Load:restore(run)
+  local fields = { model = {}, trainer = {}, object = {}, value = {} }
+  for _, field in ipairs(fields_of(LOAD, run)) do
+    table.insert(fields[role_of(run[field])], field)
+  end
+  -- A schedule sets its trainer's rate, so trainers have the last word, both in restoring and in taking back.
+  for _, field in ipairs(fields.trainer) do
+    local before = files.trainer_settings(LOAD, run[field])
+    self.undo[#self.undo + 1] = function() files.set_trainer_settings(LOAD, run[field], before) end
+  end
+  local random = files.random_state(LOAD)
+  self.undo[#self.undo + 1] = function() files.set_random_state(LOAD, random) end
+  for _, role in ipairs { "model", "object", "trainer" } do
+    for _, field in ipairs(fields[role]) do
+      self[role](self, field, run[field])
+      self.values[field] = run[field]
+    end
+  end
+  files.set_random_state(LOAD, self.contents.random)
+  self.input:commit()
+  self.undo = {}
+  for _, p in ipairs(self.to_freeze) do
+    p:set_updated(false)
+  end
+  for _, field in ipairs(fields.value) do
+    if self.values[field] == nil then self.values[field] = run[field] end
+  end
+end
+
+---Restores the table's models, trainers and objects in place, and the random state. Without a table, changes nothing.
+---@param path string
+---@param run? table<string, any>
+---@return table<string, any> run the saved values, and the fields of `run` that they do not replace
+function checkpoint.load(path, run)
+  local input <close> = inputs.open(LOAD, path)
+  local load <close> = begin_load(input)
+  if run ~= nil then load:restore(run) end
+  return load.values
+end
+
+return checkpoint

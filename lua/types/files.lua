@@ -1,0 +1,164 @@
+---@meta
+
+---@class dgl.SaveOptions
+---@field format? "safetensors"|"dynet"
+---@field key? string replaces the collection's own name in the file
+---@field append? boolean adds to a file in DyNet's format
+---@field graph? dgl.Expression stores the nodes that it depends on, for drawing
+
+---@class dgl.LoadOptions
+---@field key? string takes only what is under this name, which is dropped
+---@field device? string
+---@field weight_decay? number
+
+---@class dgl.Model
+local Model = {}
+
+---Replaces the file all at once, and waits for the disk.
+---@param path string
+---@param options? dgl.SaveOptions
+function Model:save(path, options) end
+
+---Fills the parameters from a file of either format. After an error they are as before.
+---@param path string
+---@param options? { key?: string } takes only what is under this name
+function Model:load(path, options) end
+
+---As `load`, from a file's contents.
+---@param bytes string
+---@param options? { key?: string }
+function Model:load_string(bytes, options) end
+
+---@class dgl.Parameter
+local Parameter = {}
+
+---Fills this parameter from one record of a file.
+---@param path string
+---@param key? string the record's full name; by default, the parameter's
+function Parameter:load(path, key) end
+
+---@class dgl
+local dgl = {}
+
+---Makes a model with the names, kinds, shapes and values of a file.
+---@param path string
+---@param options? dgl.LoadOptions
+---@return dgl.Model
+function dgl.load(path, options) end
+
+---As `load`, from a file's contents.
+---@param bytes string
+---@param options? dgl.LoadOptions
+---@return dgl.Model
+function dgl.load_string(bytes, options) end
+
+---A tensor on a device, and how it is written in a file.
+---@class dgl.files.Transfer
+---@field owner dgl.Parameter|dgl.Trainer
+---@field part? "values"|"unscaled"|"gradient"|"state"
+---@field encoding? string "F32" by default
+---@field position? integer of a parameter in the trainer's collection
+---@field state? integer which of the trainer's tensors for that parameter
+---@field offset? integer where to load it from; -1 makes a tensor of state zeros
+---@field scale? number a lookup's running scale, to load with the values
+---@field touched? string the entries that a gradient is for, as `parameter_state` gives them
+---@field record? dgl.files.Record
+
+---@class dgl.core.Internal
+---@field files dgl.core.Files
+
+---A failure that is the file's fault gives nil and a reason. `what` starts the message of any other.
+---@class dgl.core.Files
+local files = {}
+
+---@param bytes string
+---@return file*?, string?
+function files.open_string(bytes) end
+
+---Opens a file that `commit` puts in the path's place. Closing it discards it.
+---@param path string
+---@return file*?, string?
+function files.replace(path) end
+
+---@param file file*
+---@return true?, string?
+function files.commit(file) end
+
+---@param file file*
+---@return boolean found false if the file ends before a line feed
+function files.skip_line(file) end
+
+---@param file file*
+---@return string stamp changes when the file is written to
+function files.stamp(file) end
+
+---The XXH3 hash of a string, or of a file's next bytes, as 16 hexadecimal digits.
+---@param source string|file*
+---@param bytes? integer
+---@return string, string?
+function files.digest(source, bytes) end
+
+---@param text string
+---@return table?, string?
+function files.from_json(text) end
+
+---@param value table
+---@return string? text nil if JSON cannot hold the value
+function files.to_json(value) end
+
+---@param file file*
+---@param tensor dgl.files.Transfer
+---@return string? digest
+---@return string? reason
+function files.save_record(file, tensor) end
+
+---Loads all or none.
+---@param file file*
+---@param tensors dgl.files.Transfer[]
+---@return true? done
+---@return string reason
+---@return integer culprit
+function files.load_records(file, tensors) end
+
+---@param what string
+---@param model dgl.Model
+---@return string
+function files.collection_name(what, model) end
+
+---@param what string
+---@param p any
+---@return number scale the true values are the held ones times this
+---@return boolean|string gradient whether there is one; or the entries that have one, as int32s from 0
+function files.parameter_state(what, p) end
+
+---@param what string
+---@param trainer dgl.Trainer
+---@return table<string, any>
+function files.trainer_settings(what, trainer) end
+
+---@param what string
+---@param trainer dgl.Trainer
+---@param settings table<string, any>
+function files.set_trainer_settings(what, trainer, settings) end
+
+---The parameter at a position, with the trainer's tensors for it as the list part; nil past the last.
+---@param what string
+---@param trainer dgl.Trainer
+---@param position integer
+---@return { name: string, shape: dgl.Shape, lookup: boolean, [integer]: { name: string, exists: boolean } }?
+function files.trainer_parameter(what, trainer, position) end
+
+---That of the engine and that of `math.random`.
+---@param what string
+---@return string
+function files.random_state(what) end
+
+---@param what string
+---@param state string
+function files.set_random_state(what, state) end
+
+---@param count integer
+---@param seed integer
+---@param epoch integer
+---@return integer[]
+function files.permutation(count, seed, epoch) end
