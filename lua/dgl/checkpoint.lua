@@ -257,7 +257,6 @@ function Load:restore(run)
   for _, role in ipairs { "model", "object", "trainer" } do
     for _, field in ipairs(fields[role]) do
       self[role](self, field, run[field])
-      self.values[field] = run[field]
     end
   end
   files.set_random_state(LOAD, self.contents.random)
@@ -266,20 +265,21 @@ function Load:restore(run)
   for _, p in ipairs(self.to_freeze) do
     p:set_updated(false)
   end
-  for _, field in ipairs(fields.value) do
-    if self.values[field] == nil then self.values[field] = run[field] end
+  for field, value in pairs(self.values) do
+    if role_of(run[field]) == "value" then run[field] = value end
   end
 end
 
----Restores the table's models, trainers and objects in place, and the random state. Without a table, changes nothing.
+---Restores the table's models, trainers and objects in place, sets its other fields to the saved values, and restores
+---the random state. Without a table, it changes nothing.
 ---@param path string
 ---@param run? table<string, any>
----@return table<string, any> run the saved values, and the fields of `run` that they do not replace
+---@return table<string, any> run the same table, or a new one of the saved values
 function checkpoint.load(path, run)
   local input <close> = inputs.open(LOAD, path)
   local load <close> = begin_load(input)
   if run ~= nil then load:restore(run) end
-  return load.values
+  return run or load.values
 end
 
 return checkpoint

@@ -104,11 +104,12 @@ describe("a checkpoint", function()
     end
   end)
 
-  it("fills a vocabulary in place, and keeps values that it lacks as defaults", function()
+  it("fills the table and its vocabulary in place, and keeps the values that it lacks", function()
     dgl.checkpoint.save(path, start { seed = 1 })
     local vocab = dgl.vocab()
-    local got = dgl.checkpoint.load(path, { vocab = vocab, step = 5, best = 9 })
-    assert.same({ "j", 0, 9 }, { vocab:word(10), got.step, got.best })
+    local run = { vocab = vocab, step = 5, best = 9 }
+    assert.equal(run, dgl.checkpoint.load(path, run))
+    assert.same({ "j", 0, 9, "cosine" }, { vocab:word(10), run.step, run.best, run.schedule.kind })
   end)
 
   it("names a value that it cannot hold", function()

@@ -56,6 +56,12 @@ static piece next_piece(const dgl_parameter *p, dgl_encoding e, int32_t done, in
   return next;
 }
 
+static bool is_in_order(const piece *box) {
+  for (int32_t axis = 0, dense = 1; axis < box->rank; dense *= box->dim[axis++])
+    if (box->dim[axis] > 1 && box->stride[axis] != dense) return false;
+  return true;
+}
+
 /* The device does the transposing, so that a piece crosses to or from it in one copy. */
 static dgl_status rearrange(dgl_device *device, const piece *box, float *values, float *staged, float scale, bool in) {
   dgl_walk_command walk = {.rank = box->rank, .scale = scale};
@@ -77,8 +83,10 @@ dgl_status dgl_transfer_in(dgl_transfer *t, FILE *file, dgl_encoding e, const dg
     DGL_TRY(dgl_decode(&t->context->env, file, e, t->host, done, box.size, p->size));
     done += box.size;
     if (!values) continue;
-    DGL_TRY(p->device->upload(p->device, staged, t->host, (size_t)box.size * sizeof *staged));
-    DGL_TRY(rearrange(p->device, &box, values, staged, 1, true));
+    bool direct = is_in_order(&box);
+    DGL_TRY(
+        p->device->upload(p->device, direct ? values + box.start : staged, t->host, (size_t)box.size * sizeof *staged));
+    if (!direct) DGL_TRY(rearrange(p->device, &box, values, staged, 1, true));
   }
   return DGL_OK;
 }
@@ -92,8 +100,9 @@ dgl_status dgl_transfer_out(dgl_transfer *t, FILE *file, dgl_encoding e, const d
   for (int32_t done = 0; done < p->size;) {
     piece box = next_piece(p, e, done, t->room);
     size_t bytes = (size_t)box.size * sizeof *staged;
-    DGL_TRY(rearrange(p->device, &box, values, staged, scale, false));
-    DGL_TRY(p->device->download(p->device, t->host, staged, bytes));
+    bool direct = scale == 1 && is_in_order(&box);
+    if (!direct) DGL_TRY(rearrange(p->device, &box, values, staged, scale, false));
+    DGL_TRY(p->device->download(p->device, t->host, direct ? values + box.start : staged, bytes));
     XXH3_64bits_update(&hash, t->host, bytes);
     DGL_TRY(dgl_encode(&t->context->env, file, e, t->host, done, box.size, p->size));
     done += box.size;

@@ -26,7 +26,9 @@ end
 ---@return boolean has_gradient
 local function parse_header(input, header, line)
   local tag, name, shape_text, mark = header:match "^(%S+) ([^%s#]+) (%S+) %d+ ?(%S*)%s*$"
-  if not tag then input:fail_at(line, 'expected a header such as "#Parameter# /W {2,3} 97 ZERO_GRAD"') end
+  if not tag or header:find "\0" then
+    input:fail_at(line, 'expected a header such as "#Parameter# /W {2,3} 97 ZERO_GRAD"')
+  end
   local kind, shape = KINDS[tag], parse_shape(shape_text)
   if not kind then input:fail_at(line, 'unknown kind "%.40s"', tag) end
   if not shape or kind == "lookup" and #shape < 2 then input:fail_at(line, 'bad shape "%.80s"', shape_text) end
