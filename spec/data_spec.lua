@@ -1,6 +1,9 @@
 local dgl = require "dgl"
 local expect = require "spec.support.expect"
 local files = require "spec.support.files"
+local process = require "spec.support.process"
+local tablex = require "pl.tablex"
+local utils = require "pl.utils"
 
 describe("dgl.data", function()
   local folder
@@ -25,6 +28,21 @@ describe("dgl.data", function()
         { words = { "a|b", "1\u{A0}000" }, tags = { "Z", "N" } },
       },
     },
+    pairs = {
+      text = "ab c\tné\n1\u{A0}000\tx\n",
+      items = { { "ab c", "né" }, { "1\u{A0}000", "x" } },
+      spaced = function(text) return text:gsub("[ \t]", "%0 %0") end,
+    },
+    vectors = {
+      text = "2 2\nné 0.5 -1e-2\n1\u{A0}000 3 +4.\n",
+      items = { { "né", 0.5, dgl.tensor(-0.01, 1):get(1) }, { "1\u{A0}000", 3, 4 } },
+      plain = function(item) return { item.word, table.unpack(item.vector:flat()) } end,
+    },
+    conllu = {
+      text = "# one\n1\tné\t_\tX\t_\t_\t0\troot\t_\t_\n",
+      items = { { "né", 0, "root", "_", 1 } },
+      plain = function(s) return { s[1].form, s[1].head, s[1].deprel, s[1].misc, #s.comments } end,
+    },
     trees = {
       text = "(3 (2 a) (4 1\u{A0}000))\n(NN b)\n",
       items = { { label = "3", children = { leaf("2", "a"), leaf("4", "1\u{A0}000") } }, leaf("NN", "b") },
@@ -44,9 +62,23 @@ describe("dgl.data", function()
 
   for reader, sample in pairs(samples) do
     describe(reader, function()
+      local function plain(items) return sample.plain and tablex.imap(sample.plain, items) or items end
+
       for way, save in pairs(ways_to_save) do
-        it("reads a file with " .. way, function() assert.same(sample.items, read(reader, save(sample.text))) end)
+        save = way == "tabs and repeated spaces" and sample.spaced or save
+        it("reads a file with " .. way, function() assert.same(sample.items, plain(read(reader, save(sample.text)))) end)
       end
+
+      it("streams, and reads gzip unless it is cut short #process", function()
+        local path, items = folder:write("packed", sample.text), {}
+        assert.equal(0, process.run({ "gzip", "-f", path }).status)
+        for item in dgl.data.stream[reader](path .. ".gz") do
+          items[#items + 1] = item
+        end
+        assert.same(sample.items, plain(items))
+        local packed = utils.readfile(path .. ".gz", true)
+        expect.error("the gzip data is damaged or cut short", function() read(reader, packed:sub(1, -6)) end)
+      end)
 
       it("finds nothing in an empty file", function() assert.same({}, read(reader, "")) end)
 

@@ -62,6 +62,31 @@ function internal.set_library_source(prefix) end
 ---@return boolean
 function internal.is_terminal(file) end
 
+---Opens a file for reading, through gzip if it is compressed.
+---@param what string for messages
+---@param path string
+---@return file*?, string?
+function internal.open_text(what, path) end
+
+---The error code of a read from a damaged gzip file.
+internal.damaged = 0
+
+---Whether a line is ASCII without NUL or CR.
+---@param line string
+---@return boolean
+function internal.is_plain(line) end
+
+---Nothing unless the line is a word and that many finite numbers.
+---@param line string
+---@param size integer
+---@return string? word, dgl.Tensor
+function internal.parse_vector(line, size) end
+
+---Nothing unless the float32s are finite.
+---@param bytes string
+---@return dgl.Tensor?
+function internal.unpack_vector(bytes) end
+
 ---Splits at ASCII spaces and tabs.
 ---@param line string without NUL bytes
 ---@return string[]

@@ -16,7 +16,7 @@ dgl_number_string dgl_number_text(double x, int digits);
 /* printf's %+.8e, which is exact for a float32. */
 dgl_number_string dgl_float_text(float x);
 
-/* Whether all `length` bytes of the text, which a NUL follows, are one number. */
+/* Whether all `length` bytes of the text, which a NUL or a blank follows, are one number. */
 bool dgl_parse_number(const char *text, size_t length, double *x);
 
 /* Each is within float32, which is what devices compute with, and leaves out NaN. */

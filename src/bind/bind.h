@@ -158,6 +158,7 @@ int dgl_open_operations(lua_State *L);
 int dgl_open_catalog(lua_State *L);
 int dgl_open_inspection(lua_State *L);
 int dgl_open_custom(lua_State *L);
+int dgl_open_text(lua_State *L);
 int dgl_open_values(lua_State *L);
 int dgl_open_sparse(lua_State *L);
 int dgl_open_expression(lua_State *L); /* adds operators, operations and __index to parameters and tensors */

@@ -1,5 +1,5 @@
 ---Reads a cluster file into a tree. Children and words are numbered in order of first appearance.
-local open = require "dgl.data.source"
+local open = require("dgl.data.source").open
 local split = require("dgl.core").internal.split
 
 ---@class dgl.nn.Cluster
