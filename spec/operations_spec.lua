@@ -30,6 +30,7 @@ add_case("dropout_dim", "a:dropout_dim(1, 0.3)", MATRIX)
 add_case("dropout_batch", "a:dropout_batch(0.3)", MATRIX)
 add_case("block_dropout", "a:block_dropout(0.1)", MATRIX)
 add_case("to_device", "a:to_device 'CPU':tanh():to_device(a:device())", MATRIX)
+add_case("pow/number", "a:pow(3)", MATRIX)
 add_case("gelu/tanh", "a:gelu 'tanh'", MATRIX)
 add_case("layer_norm/columns", "dgl.layer_norm(a, b, c, { eps = 1e-3 })", MATRIX, { 9 }, { 9 })
 add_case("crf_decode", "dgl.crf_decode(a, b)", MATRIX, { 9, 9 })
@@ -37,7 +38,7 @@ add_case("crf_decode", "dgl.crf_decode(a, b)", MATRIX, { 9, 9 })
 -- Finite differences cannot confirm a gradient that is steered on purpose, nor follow float32 at the ends of its range.
 local NO_DIFFERENCES = [[nobackprop flip_gradient scale_gradient straight_through together/rounding vanilla_lstm_gates/.*masks
   attention/.*mask attention/query_sees ^where extreme huge large tiny small_result wide_range underflow constant_input
-  zero_input epsilon]]
+  zero_input epsilon very_negative]]
 
 local function has_differences(case)
   for pattern in NO_DIFFERENCES:gmatch "%S+" do
