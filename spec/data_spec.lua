@@ -66,7 +66,10 @@ describe("dgl.data", function()
 
       for way, save in pairs(ways_to_save) do
         save = way == "tabs and repeated spaces" and sample.spaced or save
-        it("reads a file with " .. way, function() assert.same(sample.items, plain(read(reader, save(sample.text)))) end)
+        it(
+          "reads a file with " .. way,
+          function() assert.same(sample.items, plain(read(reader, save(sample.text)))) end
+        )
       end
 
       it("streams, and reads gzip unless it is cut short #process", function()
@@ -86,7 +89,12 @@ describe("dgl.data", function()
         refuses(reader, "\xFF\xFEa\0\n\0", 1, "the text is UTF-16")
         refuses(reader, "\xFE\xFF\0a\0\n", 1, "the text is UTF-16")
         refuses(reader, "a\0\n\0", 1, "a NUL byte")
-        refuses(reader, sample.text .. "n\xE9\n", reader == "vectors" and 4 or 3, "byte 2 of the line is not valid UTF-8")
+        refuses(
+          reader,
+          sample.text .. "n\xE9\n",
+          reader == "vectors" and 4 or 3,
+          "byte 2 of the line is not valid UTF-8"
+        )
         refuses(reader, sample.text:gsub("\n", "\r"), 1, "a carriage return inside the line")
       end)
     end)

@@ -20,7 +20,14 @@ describe("CoNLL-U", function()
 
   it("keeps comments, multiword tokens and empty nodes through reading and writing", function()
     local first = "# sent_id = 1\n" .. line("0.1", "e") .. line("1-2", "del") .. line(1, "de", 2) .. line(2, "el", 0)
-    local text = first .. line("2.1", "x") .. line("3-4", "ab") .. line(3, "10 000", 2) .. line(4, "#") .. "\n" .. line(1, "_") .. "\n"
+    local text = first
+      .. line("2.1", "x")
+      .. line("3-4", "ab")
+      .. line(3, "10 000", 2)
+      .. line(4, "#")
+      .. "\n"
+      .. line(1, "_")
+      .. "\n"
     local sentences = read("conllu", text)
     assert.same({ 2, 4, 2, 2 }, { #sentences, #sentences[1], #sentences[1].multiwords, #sentences[1].empty_nodes })
     assert.same({ 3, "10 000", 2 }, { sentences[1][3].id, sentences[1][3].form, sentences[1][3].head })
@@ -39,7 +46,10 @@ describe("CoNLL-U", function()
   it("writes a script's own sentences, and nothing if a column would break the format", function()
     local path = folder.path .. "/own"
     dgl.data.write_conllu(path, { { { form = "a", head = 0.0 } } })
-    expect.error("the form of word 1 of sentence 1", function() dgl.data.write_conllu(path, { { { form = "a\tb" } } }) end)
+    expect.error(
+      "the form of word 1 of sentence 1",
+      function() dgl.data.write_conllu(path, { { { form = "a\tb" } } }) end
+    )
     assert.equal(line(1, "a", 0) .. "\n", utils.readfile(path))
   end)
 end)
@@ -101,7 +111,10 @@ describe("vectors", function()
     local vocab, E = dgl.vocab(), dgl.model():lookup(3, 1, { init = 9 })
     vocab:add { "a", "The", "zebra" }
     expect.error("is not a finite", function() dgl.data.fill_lookup(E, vocab, folder:write("v", "a 1\nb x\n")) end)
-    expect.error("the vectors have 2 numbers", function() dgl.data.fill_lookup(E, vocab, folder:write("v", "a 1 2\n")) end)
+    expect.error(
+      "the vectors have 2 numbers",
+      function() dgl.data.fill_lookup(E, vocab, folder:write("v", "a 1 2\n")) end
+    )
     assert.same({ 9, 9, 9 }, E:value():flat())
     local report = dgl.data.fill_lookup(E, vocab, folder:write("v", "the 2\na 1\na 5\n"), { lowercase = true })
     assert.same({ 2, 3, { "zebra" } }, { report.found, report.total, report.missing })

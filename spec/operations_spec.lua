@@ -36,7 +36,8 @@ add_case("layer_norm/columns", "dgl.layer_norm(a, b, c, { eps = 1e-3 })", MATRIX
 add_case("crf_decode", "dgl.crf_decode(a, b)", MATRIX, { 9, 9 })
 
 -- Finite differences cannot confirm a gradient that is steered on purpose, nor follow float32 at the ends of its range.
-local NO_DIFFERENCES = [[nobackprop flip_gradient scale_gradient straight_through together/rounding vanilla_lstm_gates/.*masks
+local NO_DIFFERENCES =
+  [[nobackprop flip_gradient scale_gradient straight_through together/rounding vanilla_lstm_gates/.*masks
   attention/.*mask attention/query_sees ^where extreme huge large tiny small_result wide_range underflow constant_input
   zero_input epsilon very_negative]]
 
@@ -92,7 +93,8 @@ local function disagreements(want, got)
     local largest, furthest = 0, 0
     for j, value in ipairs(pair[2]) do
       local distance = math.abs(value - got[i][2][j])
-      largest, furthest = math.max(largest, math.abs(value)), distance == distance and math.max(furthest, distance) or 1 / 0
+      largest, furthest =
+        math.max(largest, math.abs(value)), distance == distance and math.max(furthest, distance) or 1 / 0
     end
     wrong[#wrong + 1] = furthest > 1e-4 * largest + 1e-5 and pair[1] or nil
   end
@@ -103,7 +105,10 @@ describe("the operation table", function()
   local settings = dgl.configure()
   after_each(function() dgl.configure { device = settings.device, instruction_set = settings.instruction_set } end)
 
-  it("gives the recorded values and gradients", function() check_reference("check_operations.lua", "operations.json") end)
+  it(
+    "gives the recorded values and gradients",
+    function() check_reference("check_operations.lua", "operations.json") end
+  )
 
   it("has a case for every row", function()
     local g, used, missing = dgl.graph(), {}, {}

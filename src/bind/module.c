@@ -18,10 +18,10 @@ static int close_binding(lua_State *L) {
 /* A second require gets the first one's module: with a fresh context, an old handle would name another node. */
 __attribute__((visibility("default"))) int luaopen_dgl_core(lua_State *L) {
   static const lua_CFunction openers[] = {
-      dgl_open_errors,     dgl_open_arguments,    dgl_open_settings, dgl_open_tensor, dgl_open_model,
-      dgl_open_files,      dgl_open_initializers, dgl_open_trainer,  dgl_open_graph,  dgl_open_operations,
-      dgl_open_catalog,    dgl_open_inspection,   dgl_open_custom,   dgl_open_text, dgl_open_values, dgl_open_sparse,
-      dgl_open_expression, dgl_open_block,        dgl_open_system};
+      dgl_open_errors,  dgl_open_arguments,    dgl_open_settings, dgl_open_tensor, dgl_open_model,
+      dgl_open_files,   dgl_open_initializers, dgl_open_trainer,  dgl_open_graph,  dgl_open_operations,
+      dgl_open_catalog, dgl_open_inspection,   dgl_open_custom,   dgl_open_text,   dgl_open_values,
+      dgl_open_sparse,  dgl_open_expression,   dgl_open_block,    dgl_open_system};
   luaL_checkversion(L);
   if (lua_getfield(L, LUA_REGISTRYINDEX, MODULE) == LUA_TTABLE) return 1;
   dgl_binding *binding = lua_newuserdatauv(L, sizeof *binding, 0);

@@ -31,7 +31,8 @@ static int open_text(lua_State *L) {
   *stream = (luaL_Stream){0};
   luaL_setmetatable(L, LUA_FILEHANDLE);
   gzFile file = gzopen(path, "rbe");
-  if (file) stream->f = fopencookie(file, "r", (cookie_io_functions_t){.read = read_compressed, .close = close_compressed});
+  if (file)
+    stream->f = fopencookie(file, "r", (cookie_io_functions_t){.read = read_compressed, .close = close_compressed});
   if (file && !stream->f) gzclose(file);
   if (!stream->f) return luaL_fileresult(L, 0, path);
   stream->closef = close_stream;
@@ -129,8 +130,9 @@ static int unpack_vector(lua_State *L) {
 }
 
 int dgl_open_text(lua_State *L) {
-  static const luaL_Reg functions[] = {{"open_text", open_text}, {"split", split}, {"is_plain", is_plain},
-                                       {"parse_vector", parse_vector}, {"unpack_vector", unpack_vector}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"open_text", open_text},         {"split", split},
+                                       {"is_plain", is_plain},           {"parse_vector", parse_vector},
+                                       {"unpack_vector", unpack_vector}, {NULL, NULL}};
   luaL_getsubtable(L, 1, "internal");
   dgl_set_functions(L, functions);
   lua_pushinteger(L, EBADMSG);

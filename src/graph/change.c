@@ -65,6 +65,7 @@ dgl_status dgl_graph_invalidate(dgl_graph *g) {
   dgl_forget_gradients(g);
   for (size_t id = 1; id < g->nodes.count; id++) dgl_forget_plan(&g->nodes.at[id]);
   g->planned = g->plain = 1;
+  dgl_forget_plans(g);
   DGL_TRY(dgl_settle(g->context));
   for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++)
     if (leaf->whole) DGL_TRY(dgl_parameter_fold(leaf->parameter));
@@ -75,7 +76,6 @@ dgl_status dgl_graph_invalidate(dgl_graph *g) {
   g->planned = g->plain = 1;
   g->asked = 0;
   dgl_intern_reset(&g->templates);
-  g->whole.steps = 0;
   dgl_arena_reset(&g->plans);
   for (int d = 0; d < g->context->device_count; d++) dgl_arena_reset(&g->store[d].values);
   dgl_graph_keep_memory(g, 0);

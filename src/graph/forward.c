@@ -109,10 +109,9 @@ static dgl_status revive(dgl_graph *g, dgl_id id) {
 }
 
 static dgl_status list_new(dgl_graph *g, dgl_id first, dgl_id end) {
-  dgl_merger merger = {0};
   if (g->options.autobatch) {
     DGL_TRY(dgl_fuse(g, first, end, 0));
-    DGL_TRY(dgl_merger_start(g, first, end, &merger));
+    DGL_TRY(dgl_merge_lookups(g, first, end));
   }
   for (dgl_id id = first; id < end; id++) {
     dgl_node *node = dgl_node_at(g, id);
@@ -124,7 +123,7 @@ static dgl_status list_new(dgl_graph *g, dgl_id first, dgl_id end) {
       else
         DGL_TRY(revive(g, node->run_args[k]));
     }
-    if (merger.size) DGL_TRY(dgl_merge(g, &merger, id));
+    if (g->merger.repeats) DGL_TRY(dgl_merge(g, id));
     if (!node->twin) DGL_TRY(list_unit(g, id));
   }
   return DGL_OK;
@@ -143,7 +142,7 @@ void dgl_forget_plan(dgl_node *node) {
 static dgl_status finish_plan(dgl_graph *g, dgl_status status, dgl_arena_mark scratch) {
   g->whole.steps = 0;
   if (status == DGL_OK) status = run_units(g);
-  if (status != DGL_OK) g->whole.steps = 0;
+  if (status != DGL_OK) dgl_forget_plans(g);
   dgl_id oldest = UINT32_MAX;
   for (size_t i = 0; i < g->units.count && (status != DGL_OK || g->checkpoints.count); i++) {
     dgl_node *node = dgl_node_at(g, g->units.at[i]);
@@ -209,6 +208,7 @@ dgl_status dgl_unfold(dgl_graph *g) {
     node->value = value;
   }
   g->plain = end;
+  dgl_forget_plans(g);
   return DGL_OK;
 }
 

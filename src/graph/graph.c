@@ -80,7 +80,7 @@ void dgl_graph_truncate(dgl_graph *g, size_t nodes) {
   if (g->backward.nodes > nodes) dgl_forget_gradients(g);
   truncate_notes(&g->expansions, nodes);
   truncate_notes(&g->positions, nodes);
-  if (g->planned > nodes) g->whole.steps = 0;
+  if (g->planned > nodes) dgl_forget_plans(g);
   g->nodes.count = nodes;
   g->planned = DGL_MIN(g->planned, (dgl_id)nodes);
   g->plain = DGL_MIN(g->plain, (dgl_id)nodes);
@@ -91,6 +91,7 @@ static void rewind_to(dgl_graph *g, const dgl_checkpoint *point) {
   dgl_graph_truncate(g, point->nodes);
   dgl_arena_rewind(&g->records, point->records);
   dgl_arena_rewind(&g->plans, point->plans);
+  g->merger = (dgl_merger){0};
   for (int d = 0; d < g->context->device_count; d++) {
     dgl_arena_rewind(&g->store[d].inputs, point->inputs[d]);
     dgl_arena_rewind(&g->store[d].values, point->values[d]);

@@ -1,6 +1,6 @@
 /* Merging equal nodes. Words repeat, so much of a batch is the same work many times: the same entry through the same
- * weights, the same first letters through the same recurrence. Only nodes that descend from repeated lookups and from
- * parameters alone are compared, so a graph without repeats pays almost nothing. */
+ * weights, the same first letters through the same recurrence, a decoder's earlier symbol. Only nodes that descend from
+ * repeated lookups and from parameters alone are compared, so a graph without repeats pays almost nothing. */
 #include "graph/plan.h"
 
 static int32_t only_index(const dgl_node *node) { return node->run->indexed ? dgl_node_indices(node).at[0] : 0; }
@@ -30,7 +30,7 @@ static dgl_id *find(const dgl_graph *g, const dgl_merger *m, const dgl_node *nod
 
 static dgl_status grow(dgl_graph *g, dgl_merger *m) {
   size_t size = DGL_MAX(4 * m->size, 256);
-  dgl_merger grown = {dgl_arena_zeroed(&g->context->scratch, dgl_id, size), size, (size - m->size) / 2};
+  dgl_merger grown = {dgl_arena_zeroed(&g->plans, dgl_id, size), size, (size - m->size) / 2, m->repeats};
   if (!grown.slots) return DGL_ENOMEM;
   for (size_t i = 0; i < m->size; i++)
     if (m->slots[i]) *find(g, &grown, dgl_node_at(g, m->slots[i])) = m->slots[i];
@@ -38,7 +38,8 @@ static dgl_status grow(dgl_graph *g, dgl_merger *m) {
   return DGL_OK;
 }
 
-static dgl_status enter(dgl_graph *g, dgl_merger *m, dgl_id id) {
+static dgl_status enter(dgl_graph *g, dgl_id id) {
+  dgl_merger *m = &g->merger;
   if (!m->room) DGL_TRY(grow(g, m));
   dgl_node *node = dgl_node_at(g, id);
   dgl_id *slot = find(g, m, node);
@@ -50,29 +51,19 @@ static dgl_status enter(dgl_graph *g, dgl_merger *m, dgl_id id) {
   dgl_node *twin = dgl_node_at(g, node->twin = *slot);
   twin->flags |= DGL_REPEATS | DGL_HAS_TWINS;
   twin->uses += 2;
+  m->repeats = true;
   return DGL_OK;
 }
 
-dgl_status dgl_merger_start(dgl_graph *g, dgl_id first, dgl_id end, dgl_merger *m) {
-  *m = (dgl_merger){0};
-  dgl_id held = 0; /* a lone lookup, as at each step of a decoder, needs no table */
-  bool repeats = false;
+dgl_status dgl_merge_lookups(dgl_graph *g, dgl_id first, dgl_id end) {
   for (dgl_id id = first; id < end; id++) {
     const dgl_node *node = dgl_node_at(g, id);
-    if (!(node->run->flags & DGL_ENTRIES) || (node->flags & DGL_TRACED) || !is_comparable(node)) continue;
-    if (!held) {
-      held = id;
-      continue;
-    }
-    if (!m->size) DGL_TRY(enter(g, m, held));
-    DGL_TRY(enter(g, m, id));
-    repeats |= node->twin != 0;
+    if ((node->run->flags & DGL_ENTRIES) && !(node->flags & DGL_TRACED) && is_comparable(node)) DGL_TRY(enter(g, id));
   }
-  if (!repeats) m->size = 0;
   return DGL_OK;
 }
 
-dgl_status dgl_merge(dgl_graph *g, dgl_merger *m, dgl_id id) {
+dgl_status dgl_merge(dgl_graph *g, dgl_id id) {
   dgl_node *node = dgl_node_at(g, id);
   if ((node->run->flags & DGL_ENTRIES) || !is_comparable(node)) return DGL_OK;
   for (int k = 0; k < node->run->inputs; k++) {
@@ -80,5 +71,5 @@ dgl_status dgl_merge(dgl_graph *g, dgl_merger *m, dgl_id id) {
     if (!(arg->flags & DGL_REPEATS) && !dgl_is_leaf(arg)) return DGL_OK;
   }
   node->flags |= DGL_REPEATS;
-  return enter(g, m, id);
+  return enter(g, id);
 }

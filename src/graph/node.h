@@ -88,6 +88,13 @@ typedef struct {
   double seconds[2]; /* forward and backward */
 } dgl_tally;
 
+/* A hash table of computed nodes that later ones may equal. It lives in `plans`, and zeroing it is always safe. */
+typedef struct {
+  dgl_id *slots;
+  size_t size, room;
+  bool repeats;
+} dgl_merger;
+
 struct dgl_graph {
   dgl_context *context;
   dgl_graph *outer; /* the one that it suspends */
@@ -108,6 +115,7 @@ struct dgl_graph {
   dgl_ids units;      /* the nodes of the plan under way */
   dgl_ids links;      /* the scheduler's: pairs of a unit's place and an operand's */
   dgl_schedule whole; /* if one plan has computed all that is computed, its steps, for backward to use again */
+  dgl_merger merger;
   uint32_t stamp;
 
   struct {
@@ -198,6 +206,12 @@ dgl_status dgl_reserve_nodes(dgl_graph *g, size_t more);
 dgl_status dgl_compute(dgl_graph *g, dgl_id id);
 dgl_status dgl_unfold(dgl_graph *g);
 void dgl_forget_plan(dgl_node *node);
+
+/* Drops what earlier plans have left for later ones. */
+static inline void dgl_forget_plans(dgl_graph *g) {
+  g->whole.steps = 0;
+  g->merger = (dgl_merger){0};
+}
 
 /* backward.c. dgl_complete_gradients gives every node its own gradient from the last backward pass. */
 dgl_status dgl_complete_gradients(dgl_graph *g);

@@ -13,17 +13,11 @@ dgl_status dgl_fuse(dgl_graph *g, dgl_id first, dgl_id end, uint64_t family);
 
 /* ---- merge.c ---- */
 
-/* Finds the nodes that repeat an earlier one, as the same word's do, and gives each its twin. */
-typedef struct {
-  dgl_id *slots;
-  size_t size, room;
-} dgl_merger;
-
-/* `size` stays 0 if no lookup among first..end-1 repeats. */
-dgl_status dgl_merger_start(dgl_graph *g, dgl_id first, dgl_id end, dgl_merger *m);
-
-/* Call it for each node in order, once its `run_args` are free of twins. */
-dgl_status dgl_merge(dgl_graph *g, dgl_merger *m, dgl_id id);
+/* These find the new nodes that repeat an earlier one, as the same word's do, and give each its twin. First the lookups
+ * among first..end-1; then, if any has ever repeated, each other node in order, once its `run_args` are free of twins.
+ */
+dgl_status dgl_merge_lookups(dgl_graph *g, dgl_id first, dgl_id end);
+dgl_status dgl_merge(dgl_graph *g, dgl_id id);
 
 /* ---- schedule.c ---- */
 

@@ -103,7 +103,9 @@ end
 local function write_sentence(output, where, sentence)
   if type(sentence) ~= "table" or not sentence[1] then output:fail("%s is not a list of words", where) end
   for _, comment in ipairs(sentence.comments or {}) do
-    if type(comment) ~= "string" or comment:find "[\0\r\n]" then output:fail("a comment of %s is not one line", where) end
+    if type(comment) ~= "string" or comment:find "[\0\r\n]" then
+      output:fail("a comment of %s is not one line", where)
+    end
     output:write(comment:find "^#" and "" or "# ", comment, "\n")
   end
   local after = {} -- the lines that follow word i

@@ -22,7 +22,9 @@ return function(source, options)
     local columns = source:columns()
     if not columns then return nil end
     expected = expected or math.max(#columns, 2)
-    if #columns ~= expected then source:fail(("expected %d columns with tabs between, got %d"):format(expected, #columns)) end
+    if #columns ~= expected then
+      source:fail(("expected %d columns with tabs between, got %d"):format(expected, #columns))
+    end
     if not names then return columns end
     local item = {}
     for i, name in ipairs(names) do

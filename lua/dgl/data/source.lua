@@ -40,7 +40,13 @@ end
 function Source:read(format)
   local text, problem, code = self.file:read(format)
   if not problem then return text end
-  return raise(("%s: %s: %s"):format(self.what, self.path, code == internal.damaged and "the gzip data is damaged or cut short" or problem))
+  return raise(
+    ("%s: %s: %s"):format(
+      self.what,
+      self.path,
+      code == internal.damaged and "the gzip data is damaged or cut short" or problem
+    )
+  )
 end
 
 ---Raw bytes, fewer only at the end.
@@ -56,7 +62,9 @@ end
 
 ---Gives back all that one call of `bytes` gave.
 ---@param bytes string
-function Source:unread(bytes) self.ahead, self.ahead_at = bytes, 1 end
+function Source:unread(bytes)
+  self.ahead, self.ahead_at = bytes, 1
+end
 
 ---@private
 ---@return string?

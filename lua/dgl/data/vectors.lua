@@ -119,7 +119,8 @@ end
 function vectors.fill_lookup(lookup, vocab, path, options)
   check_fill(lookup, vocab, options)
   local function second_choice(word)
-    return options and options.lowercase and word:gsub("[A-Z]", function(c) return string.char(c:byte() + 32) end) or word
+    return options and options.lowercase and word:gsub("[A-Z]", function(c) return string.char(c:byte() + 32) end)
+      or word
   end
   local wanted, size = {}, lookup:shape()[1]
   for id = 1, #vocab do
@@ -128,7 +129,9 @@ function vectors.fill_lookup(lookup, vocab, path, options)
   local source <close> = open("data.fill_lookup", path)
   for item in vectors.read(source) do
     if item.vector:size() ~= size then
-      source:fail(("the vectors have %d numbers, but the entries of %s have %d"):format(item.vector:size(), lookup:name(), size))
+      source:fail(
+        ("the vectors have %d numbers, but the entries of %s have %d"):format(item.vector:size(), lookup:name(), size)
+      )
     end
     if wanted[item.word] == false then wanted[item.word] = item.vector end
   end

@@ -21,7 +21,9 @@ function vocab_file.read(path)
   for columns in source.columns, source do
     local word, id, count = entry_of(columns)
     if #vocab == 0 then first_id = id and math.min(id, 1) end
-    if first_id and id ~= first_id + #vocab then source:fail(("expected the id %d, a count, a word and a class"):format(first_id + #vocab)) end
+    if first_id and id ~= first_id + #vocab then
+      source:fail(("expected the id %d, a count, a word and a class"):format(first_id + #vocab))
+    end
     if not first_id and #columns > 1 then source:fail "expected one word, or an id, a count, a word and a class" end
     word = first_id and word or columns[1]
     if lines[word] then source:fail(('"%s" is also on line %d'):format(word, lines[word])) end
