@@ -4,6 +4,7 @@ local internal = require("dgl.core").internal
 local records = require "dgl.files.records"
 local replace = require "dgl.files.output"
 local safetensors = require "dgl.files.safetensors"
+local is_vocab = require "dgl.is_vocab"
 local values = require "dgl.files.values"
 local files, raise = internal.files, internal.raise
 
@@ -131,7 +132,7 @@ function checkpoint.save(path, run)
       contents.models[field] = add_model(field, value, entries)
     elseif role == "trainer" then
       contents.trainers[field] = add_trainer(field, value, entries)
-    elseif role == "object" and not values.is_vocab(value) then
+    elseif role == "object" and not is_vocab(value) then
       plain[field] = value:state()
     else
       plain[field] = value
@@ -237,7 +238,7 @@ function Load:object(field, object)
   local saved, before = self.values[field], object:state()
   if saved == nil then self.input:fail('it has nothing named "%s"', field) end
   self.undo[#self.undo + 1] = function() object:restore(before) end
-  if values.is_vocab(saved) then saved = saved:state() end
+  if is_vocab(saved) then saved = saved:state() end
   object:restore(saved)
 end
 

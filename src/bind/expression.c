@@ -63,7 +63,7 @@ static const operator_row operators[] = {
     {"__sub", "subtract (-)", "subtract", "shift", false, -1},
     {"__mul", "matmul (*)", "matmul", "scale", true, 1},
     {"__div", "cdiv (/)", "cdiv"},
-    {"__pow", "pow (^)", "pow", "power", false, 1},
+    {"__pow", "pow (^)", "pow", "pow", false, 1},
     {"__unm", "negate (-)", "negate"},
 };
 
@@ -76,9 +76,10 @@ static int any_operator(lua_State *L) {
   int number = lua_type(L, 2) == LUA_TNUMBER ? 2 : o->either_side && lua_type(L, 1) == LUA_TNUMBER ? 1 : 0;
   dgl_id x = number && o->with_number ? dgl_to_operand(L, binding, o->what, 3 - number) : 0;
   if (!x) return dgl_record(L, binding, o->what, closure->entry);
-  const dgl_op *op = dgl_catalog_find(binding->context->catalog, o->with_number)->op;
+  const dgl_entry *entry = dgl_catalog_find(binding->context->catalog, o->with_number);
+  while (entry->argument[1].type != DGL_ARG_NUMBER) entry = entry->overload;
   double attr = o->sign * lua_tonumber(L, number);
-  return dgl_record_request(L, binding, o->what, &(dgl_request){op, 1, 1, &x, &attr});
+  return dgl_record_request(L, binding, o->what, &(dgl_request){entry->op, 1, 1, &x, &attr});
 }
 
 static int binary_operator(lua_State *L) {

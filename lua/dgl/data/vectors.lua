@@ -1,6 +1,7 @@
 ---Word vectors: a word and its numbers on each line (GloVe), perhaps after a header `count size` (word2vec, fastText),
 ---or with the numbers as float32 (binary word2vec).
 local internal = require("dgl.core").internal
+local is_vocab = require "dgl.is_vocab"
 local open = require("dgl.data.source").open
 
 local vectors = {}
@@ -102,7 +103,7 @@ local function check_fill(lookup, vocab, options)
   local problem
   if getmetatable(lookup) ~= "dgl.Parameter" or not lookup:is_lookup() or #lookup:shape() ~= 2 then
     problem = "the first argument must be a lookup of vectors"
-  elseif not require("dgl.files.values").is_vocab(vocab) then
+  elseif not is_vocab(vocab) then
     problem = "the second argument must be a vocabulary"
   elseif #vocab > lookup:shape()[2] then
     problem = ("the vocabulary has %d words, but %s has %d entries"):format(#vocab, lookup:name(), lookup:shape()[2])

@@ -1,15 +1,12 @@
 ---Plain Lua values, tensors and vocabularies as bytes. Each value is a letter and its contents, little-endian; tables,
 ---tensors and vocabularies are numbered as they begin, so that one met again is written as its number.
 local core = require "dgl.core"
+local is_vocab = require "dgl.is_vocab"
 local new_vocab = require "dgl.vocab"
 local values = {}
 
 local FLOATS_AT_ONCE = 200
-local VOCAB, SHAPE = getmetatable(new_vocab()), getmetatable(core.tensor(0, 1):shape())
-
----@param value any
----@return boolean
-function values.is_vocab(value) return rawequal(getmetatable(value), VOCAB) end
+local SHAPE = getmetatable(core.tensor(0, 1):shape())
 
 ---@param tensor dgl.Tensor
 ---@param parts string[]
@@ -64,7 +61,7 @@ function values.encode(what, root)
       parts[#parts + 1] = "t"
       put(object:shape())
       put_floats(object, parts)
-    elseif values.is_vocab(object) then
+    elseif is_vocab(object) then
       parts[#parts + 1] = "v"
       put(object:state())
     elseif type(object) == "table" and (class == nil or class == SHAPE) then

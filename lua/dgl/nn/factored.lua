@@ -1,6 +1,7 @@
 ---A distribution over words that is the product of the choices down a tree of clusters.
 local clusters = require "dgl.nn.clusters"
 local dgl = require "dgl.core"
+local is_vocab = require "dgl.is_vocab"
 local layer = require "dgl.nn.layer"
 local options = require "dgl.nn.options"
 
@@ -112,8 +113,6 @@ end
 ---@field clusters string the path of the cluster file
 ---@field vocab dgl.Vocab gives the words their ids
 ---@field name? string
-
-local function is_vocab(value) return type(value) == "table" and (getmetatable(value) or {}).__name == "dgl.vocab" end
 
 factored.options = {
   input = options.size(),
