@@ -4,4 +4,4 @@ include_files = { "lua/**/*.lua", "examples/**/*.lua", "spec/**/*.lua", "packagi
 
 files["spec"] = { std = "+busted" }
 -- Definitions for the language server: functions without bodies.
-files["lua/types"] = { unused = false, unused_args = false }
+files["lua/types"] = { unused = false, unused_args = false, max_comment_line_length = false }
