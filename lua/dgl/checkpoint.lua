@@ -167,7 +167,9 @@ end
 ---@return dgl.checkpoint.Load
 local function begin_load(input)
   local named = records.by_name(input.records)
+  ---@type dgl.files.Record
   local record = named[CONTENTS] or input:fail "it is not a checkpoint; model:load reads a model alone"
+  ---@return table
   local function decode(bytes)
     local done, decoded = pcall(values.decode, bytes)
     return done and type(decoded) == "table" and decoded or input:fail "the checkpoint's values cannot be read"
@@ -194,10 +196,8 @@ function Load:model(field, model)
   local entries = records.entries(LOAD, model, prefix)
   for i, record in ipairs(records.match(input, records.under(input, prefix), entries)) do
     local entry = entries[i]
-    local p, note, gradient =
-      entry.owner, --[[@as dgl.Parameter]]
-      notes[entry.name],
-      part_of(entry, "gradient")
+    local p = entry.owner --[[@as dgl.Parameter]]
+    local note, gradient = notes[entry.name], part_of(entry, "gradient")
     local unscaled = self:find(part_of(entry, "unscaled"))
     input:plan(unscaled or record, { owner = p, scale = unscaled and note.scale })
     gradient.touched = note.touched

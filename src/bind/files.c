@@ -26,17 +26,17 @@ static dgl_record check_record(lua_State *L) {
   luaL_checktype(L, -1, LUA_TTABLE);
   dgl_record r = {.part = choice_field(L, "part", parts), .encoding = choice_field(L, "encoding", encodings)};
   lua_getfield(L, -1, "owner");
-  if (r.part == DGL_PART_STATE)
-    r.trainer = dgl_check_trainer(L, WHAT, -1);
-  else
+  if (r.part != DGL_PART_STATE) {
     r.parameter = dgl_check_parameter(L, WHAT, -1);
-  lua_pop(L, 1);
-  if (r.trainer) {
-    const dgl_collection *c = r.trainer->collection;
-    r.position = (size_t)integer_field(L, "position", 1, (lua_Integer)c->parameters.count) - 1;
-    r.state = (int)integer_field(L, "state", 1, DGL_RULE_STATES) - 1;
-    r.parameter = c->parameters.at[r.position];
+    lua_pop(L, 1);
+    return r;
   }
+  r.trainer = dgl_check_trainer(L, WHAT, -1);
+  lua_pop(L, 1);
+  const dgl_collection *c = r.trainer->collection;
+  r.position = (size_t)integer_field(L, "position", 1, (lua_Integer)c->parameters.count) - 1;
+  r.state = (int)integer_field(L, "state", 1, DGL_RULE_STATES) - 1;
+  r.parameter = c->parameters.at[r.position];
   return r;
 }
 

@@ -33,12 +33,14 @@ end
 
 ---@param line? integer
 ---@param format string
+---@return any never
 function Input:fail_at(line, format, ...)
-  raise(("%s: %s%s: %s"):format(self.what, self.name, line and ":" .. line or "", format:format(...)))
+  return raise(("%s: %s%s: %s"):format(self.what, self.name, line and ":" .. line or "", format:format(...)))
 end
 
 ---@param format string
-function Input:fail(format, ...) self:fail_at(nil, format, ...) end
+---@return any never
+function Input:fail(format, ...) return self:fail_at(nil, format, ...) end
 
 ---Passes on the result of a call that follows the `io` library's convention.
 ---@generic T

@@ -48,7 +48,7 @@ local function read_header(input)
   end
   input:check(LENGTH_BYTES + length <= input.size or nil)
   local header, reason = files.from_json(input:read(LENGTH_BYTES, length))
-  if not header then input:fail("the header is damaged: %s", reason) end
+  header = header or input:fail("the header is damaged: %s", reason) --[[@as table]]
   local metadata = header[METADATA] or {}
   header[METADATA] = nil
   if type(metadata) ~= "table" then input:fail "the header is damaged: the metadata is not an object" end
@@ -67,7 +67,7 @@ end
 ---@param start integer
 ---@return dgl.files.Record
 local function read_record(input, key, tensor, start)
-  local range = type(tensor) == "table" and tensor.data_offsets
+  local range = type(tensor) == "table" and tensor.data_offsets or {}
   if
     not (is_list_of_sizes(range) and #range == 2 and is_list_of_sizes(tensor.shape) and type(tensor.dtype) == "string")
   then
@@ -143,8 +143,14 @@ function safetensors.read(input)
 end
 
 ---@param output dgl.files.Output
----@param header table
-local function write_header(output, header)
+---@param tensors table<string, table>
+---@param metadata table<string, string>
+local function write_header(output, tensors, metadata)
+  ---@type table<string, table>
+  local header = { [METADATA] = metadata }
+  for name, tensor in pairs(tensors) do
+    header[name] = tensor
+  end
   local text = files.to_json(header) or output:fail "out of memory"
   text = text .. (" "):rep(-#text % LENGTH_BYTES) -- aligns the data, for programs that map the file
   if #text > LONGEST_HEADER then output:fail("the header would take more than %d bytes", LONGEST_HEADER) end
@@ -156,22 +162,22 @@ end
 ---@param entries dgl.files.Entry[] those with `data` last, to keep the others aligned
 ---@param metadata table<string, string> gains dgl's own keys
 function safetensors.write(output, entries, metadata)
-  local header, digests, offset = { [METADATA] = metadata }, {}, 0
+  local tensors, digests, offset = {}, {}, 0
   metadata[VERSION], metadata[CHECKSUM] = tostring(THIS_VERSION), files.digest ""
   for _, entry in ipairs(entries) do
     if not utf8.len(entry.name) then output:fail("the name %s is not UTF-8", entry.name) end
     local dtype = entry.data and "U8" or "F32"
     local finish = offset + VALUE_BYTES[dtype] * math.tointeger(records.count(entry.sizes))
-    header[entry.name] = { dtype = dtype, shape = entry.sizes, data_offsets = { offset, finish } }
+    tensors[entry.name] = { dtype = dtype, shape = entry.sizes, data_offsets = { offset, finish } }
     metadata[KIND .. entry.name], offset = entry.kind, finish
   end
-  write_header(output, header)
+  write_header(output, tensors, metadata)
   for _, entry in ipairs(entries) do
     if entry.data then output:write(entry.data) end
     digests[entry.name] = entry.data and files.digest(entry.data) or output:write_tensor(entry)
   end
-  metadata[CHECKSUM] = checksum(header, digests, metadata)
-  write_header(output, header)
+  metadata[CHECKSUM] = checksum(tensors, digests, metadata)
+  write_header(output, tensors, metadata)
 end
 
 return safetensors
