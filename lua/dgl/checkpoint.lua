@@ -1,4 +1,5 @@
 ---All that a run needs in order to go on with the same bits, in one safetensors file that is also a model file.
+local factors = require "dgl.files.factors"
 local inputs = require "dgl.files.input"
 local internal = require("dgl.core").internal
 local records = require "dgl.files.records"
@@ -13,10 +14,13 @@ local checkpoint = {}
 
 local SAVE, LOAD, CONTENTS = "checkpoint.save", "checkpoint.load", "#checkpoint"
 
+-- A trainer's parameter takes whatever rank its model is loaded with: `dgl svd` may have changed that since the save.
+local ANY_RANK = -1
+
 ---What the tensors of a checkpoint leave out. Models and trainers are keyed by their fields in the script's table.
 ---@class dgl.checkpoint.Contents
 ---@field models table<string, table<string, { frozen: boolean, scale: number, touched?: string }>>
----@field trainers table<string, { settings: table, parameters: table<string, true> }>
+---@field trainers table<string, { settings: table, parameters: table<string, true|integer> }> a rank if factored
 ---@field values string the script's own, encoded apart so that an error names them as the script does
 ---@field random string
 
@@ -58,31 +62,44 @@ local function prefix_of(field) return field == "model" and "/" or field .. ":/"
 ---@param part "unscaled"|"gradient"
 ---@return dgl.files.Entry
 local function part_of(entry, part)
-  return { name = entry.name .. "#" .. part, kind = "state", sizes = entry.sizes, owner = entry.owner, part = part }
+  return {
+    name = entry.name .. "#" .. part,
+    kind = "state",
+    sizes = entry.sizes,
+    owner = entry.owner,
+    piece = entry.piece,
+    part = part,
+  }
 end
 
 ---@param what string
 ---@param field string
 ---@param trainer dgl.Trainer
+---@param ranks table<integer, integer> in place of the parameters' own, by their ids
 ---@return dgl.files.Entry[] state each tensor that the trainer has or could have
----@return table<string, true> parameters
-local function trainer_entries(what, field, trainer)
+---@return table<string, true|integer> parameters with the ranks of those that are factored
+local function trainer_entries(what, field, trainer, ranks)
   local entries, names = {}, {}
   for position = 1, math.maxinteger do
     local p = files.trainer_parameter(what, trainer, position)
     if not p then break end
-    names[p.name] = true
-    for state, tensor in ipairs(p) do
-      entries[#entries + 1] = {
-        name = ("%s:%s#%s"):format(field, p.name, tensor.name),
-        kind = "state",
-        sizes = records.sizes_of(p.shape, p.lookup),
-        owner = trainer,
-        part = "state",
-        position = position,
-        state = state,
-        exists = tensor.exists,
-      }
+    names[p.name] = ranks[p.id] and ANY_RANK or p.rank == 0 or p.rank
+    local rank = ranks[p.id] or p.rank
+    local shapes = rank == 0 and { p.shape } or { { p.shape[1], rank }, { rank, p.shape[2] or 1 } }
+    for piece, shape in ipairs(shapes) do
+      for state, tensor in ipairs(p) do
+        entries[#entries + 1] = {
+          name = ("%s:%s%s#%s"):format(field, p.name, rank == 0 and "" or factors.SUFFIXES[piece], tensor.name),
+          kind = "state",
+          sizes = records.sizes_of(shape, p.lookup),
+          owner = trainer,
+          part = "state",
+          position = position,
+          piece = piece,
+          state = state,
+          exists = tensor[piece],
+        }
+      end
     end
   end
   return entries, names
@@ -96,7 +113,7 @@ end
 ---@param entries dgl.files.Entry[]
 local function add_model(field, model, entries)
   local notes = {}
-  for _, entry in ipairs(records.entries(SAVE, model, prefix_of(field))) do
+  for _, entry in ipairs(factors.split(records.entries(SAVE, model, prefix_of(field)))) do
     local p = entry.owner --[[@as dgl.Parameter]]
     local scale, gradient = files.parameter_state(SAVE, p)
     notes[entry.name] = { frozen = not p:is_updated(), scale = scale, touched = gradient ~= true and gradient or nil }
@@ -111,7 +128,7 @@ end
 ---@param trainer dgl.Trainer
 ---@param entries dgl.files.Entry[]
 local function add_trainer(field, trainer, entries)
-  local state, parameters = trainer_entries(SAVE, field, trainer)
+  local state, parameters = trainer_entries(SAVE, field, trainer, {})
   for _, entry in ipairs(state) do
     if entry.exists then entries[#entries + 1] = entry end
   end
@@ -153,7 +170,8 @@ end
 ---@field contents dgl.checkpoint.Contents
 ---@field values table<string, any>
 ---@field undo function[]
----@field to_freeze dgl.Parameter[] freezing drops a gradient, so it waits for the commit
+---@field ranks table<integer, integer> that the parameters being loaded will have, by their ids
+---@field to_freeze { owner: dgl.Parameter, piece: integer }[] freezing drops a gradient, so it waits for the commit
 local Load = {}
 Load.__index = Load
 
@@ -175,7 +193,7 @@ local function begin_load(input)
     return done and type(decoded) == "table" and decoded or input:fail "the checkpoint's values cannot be read"
   end
   local contents = decode(input:read(record.offset, record.bytes))
-  local load = { input = input, named = named, contents = contents, undo = {}, to_freeze = {} }
+  local load = { input = input, named = named, contents = contents, undo = {}, ranks = {}, to_freeze = {} }
   load.values = decode(contents.values)
   return setmetatable(load, Load)
 end
@@ -188,6 +206,17 @@ function Load:find(entry)
   return record
 end
 
+---A frozen parameter would refuse its gradient.
+---@param p dgl.Parameter
+function Load:thaw(p)
+  for _, piece in ipairs(factors.pieces(p)) do
+    if not piece:is_updated() then
+      piece:set_updated(true)
+      self.undo[#self.undo + 1] = function() piece:set_updated(false) end
+    end
+  end
+end
+
 ---@param field string
 ---@param model dgl.Model
 function Load:model(field, model)
@@ -195,18 +224,18 @@ function Load:model(field, model)
   local notes = self.contents.models[field] or input:fail('it has no model named "%s"', field)
   local entries = records.entries(LOAD, model, prefix)
   for i, record in ipairs(records.match(input, records.under(input, prefix), entries)) do
-    local entry = entries[i]
-    local p = entry.owner --[[@as dgl.Parameter]]
-    local note, gradient = notes[entry.name], part_of(entry, "gradient")
-    local unscaled = self:find(part_of(entry, "unscaled"))
-    input:plan(unscaled or record, { owner = p, scale = unscaled and note.scale })
-    gradient.touched = note.touched
-    if self:find(gradient) then input:plan(self.named[gradient.name], gradient) end
-    if note.frozen then
-      self.to_freeze[#self.to_freeze + 1] = p
-    elseif not p:is_updated() then
-      p:set_updated(true)
-      self.undo[#self.undo + 1] = function() p:set_updated(false) end
+    local p, rank = entries[i].owner, factors.rank_of(record)
+    ---@cast p dgl.Parameter
+    self.ranks[files.parameter_id(LOAD, p)] = rank
+    self:thaw(p)
+    for k, piece in ipairs(record.factors or { record }) do
+      local note = notes[piece.name] or notes[record.name] -- the latter if `dgl svd` made the factors
+      local entry = { name = piece.name, sizes = piece.sizes, owner = p, piece = k }
+      local unscaled, gradient = self:find(part_of(entry, "unscaled")), part_of(entry, "gradient")
+      input:plan(unscaled or piece, { owner = p, piece = k, rank = rank, scale = unscaled and note.scale })
+      gradient.touched = note.touched
+      if self:find(gradient) then input:plan(self.named[gradient.name], gradient) end
+      if note.frozen then self.to_freeze[#self.to_freeze + 1] = entry end
     end
   end
 end
@@ -219,9 +248,12 @@ function Load:trainer(field, trainer)
   if saved.settings.kind ~= kind then
     input:fail("%s is %s in the file, but %s here", field, saved.settings.kind, kind)
   end
-  local entries, parameters = trainer_entries(LOAD, field, trainer)
-  for name in pairs(parameters) do
+  local entries, parameters = trainer_entries(LOAD, field, trainer, self.ranks)
+  for name, rank in pairs(parameters) do
     if not saved.parameters[name] then input:fail("%s trains %s here, but not in the file", field, name) end
+    if rank ~= ANY_RANK and rank ~= saved.parameters[name] then
+      input:fail("%s trains %s at another rank in the file; load its model too", field, name)
+    end
   end
   for name in pairs(saved.parameters) do
     if not parameters[name] then input:fail("%s trains %s in the file, but not here", field, name) end
@@ -263,8 +295,8 @@ function Load:restore(run)
   files.set_random_state(LOAD, self.contents.random)
   self.input:commit()
   self.undo = {}
-  for _, p in ipairs(self.to_freeze) do
-    p:set_updated(false)
+  for _, place in ipairs(self.to_freeze) do
+    factors.pieces(place.owner)[place.piece]:set_updated(false)
   end
   for field, value in pairs(self.values) do
     if role_of(run[field]) == "value" then run[field] = value end

@@ -1,4 +1,5 @@
 ---dgl.check_gradients: the backward pass against finite differences.
+local factors = require "dgl.files.factors"
 local internal = require("dgl.core").internal
 
 local gradients = {}
@@ -46,6 +47,16 @@ local function positions(gradient, samples)
   return chosen
 end
 
+-- A factored parameter has no gradient but its factors'.
+local function pieces_of(model)
+  local all = {}
+  for _, p in ipairs(model:parameters()) do
+    local pieces = factors.pieces(p)
+    table.move(pieces, 1, #pieces, #all + 1, all)
+  end
+  return all
+end
+
 local function read_options(options)
   internal.check_options("check_gradients", options, { "samples", "tolerance" })
   local samples, tolerance = options and options.samples, options and options.tolerance or 5e-3
@@ -74,7 +85,7 @@ function gradients.check_gradients(model, build, options)
   loss:backward()
 
   local lines, wrong = {}, 0
-  for _, p in ipairs(model:parameters()) do
+  for _, p in ipairs(pieces_of(model)) do
     local values, gradient = p:value():flat(), p:gradient():flat()
     for _, i in ipairs(p:is_updated() and positions(gradient, samples) or {}) do
       local slope = disagreement(g, loss, p, i, values[i], gradient[i], tolerance)

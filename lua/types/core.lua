@@ -152,6 +152,12 @@ function internal.set_element(p, position, value) end
 ---@return boolean?, string, integer
 function internal.spawn(...) end
 
+---@param regex string POSIX extended
+---@param text string
+---@return boolean? matches nil if the regex is bad
+---@return string? reason
+function internal.matches_whole(regex, text) end
+
 ---@class dgl.core.Argument
 ---@field name string
 ---@field type string

@@ -58,6 +58,8 @@ function dgl.load_string(bytes, options) end
 ---@field part? "values"|"unscaled"|"gradient"|"state"
 ---@field encoding? string "F32" by default
 ---@field position? integer of a parameter in the trainer's collection
+---@field piece? integer 2 for the second factor of a factored parameter
+---@field rank? integer to give the parameter as its values are loaded; by default it becomes plain
 ---@field state? integer which of the trainer's tensors for that parameter
 ---@field offset? integer where to load it from; -1 makes a tensor of state zeros
 ---@field scale? number a lookup's running scale, to load with the values
@@ -132,6 +134,18 @@ function files.collection_name(what, model) end
 function files.parameter_state(what, p) end
 
 ---@param what string
+---@param p dgl.Parameter
+---@return integer id never reused
+function files.parameter_id(what, p) end
+
+---The factors U √Σ and √Σ Vᵀ of a matrix, cut to a rank.
+---@param what string
+---@param matrix dgl.Tensor is destroyed
+---@param choose_rank fun(singular_values: number[]): integer
+---@return dgl.Tensor, dgl.Tensor
+function files.factorize(what, matrix, choose_rank) end
+
+---@param what string
 ---@param trainer dgl.Trainer
 ---@return table<string, any>
 function files.trainer_settings(what, trainer) end
@@ -141,11 +155,12 @@ function files.trainer_settings(what, trainer) end
 ---@param settings table<string, any>
 function files.set_trainer_settings(what, trainer, settings) end
 
----The parameter at a position, with the trainer's tensors for it as the list part; nil past the last.
+---The parameter at a position, with the trainer's tensors for it as the list part; nil past the last. Each of
+---those lists whether it exists for each piece.
 ---@param what string
 ---@param trainer dgl.Trainer
 ---@param position integer
----@return { name: string, shape: dgl.Shape, lookup: boolean, [integer]: { name: string, exists: boolean } }?
+---@return { name: string, shape: dgl.Shape, lookup: boolean, id: integer, rank: integer, [integer]: table }?
 function files.trainer_parameter(what, trainer, position) end
 
 ---That of the engine and that of `math.random`.

@@ -28,6 +28,13 @@ function Parameter:value() end
 ---@return dgl.Tensor
 function Parameter:gradient() end
 
+---The factors of a matrix that was loaded as the product B C; nil for any other parameter. They have its gradients and
+---its trainer's state.
+---@return dgl.Parameter? B
+---@return dgl.Parameter? C
+function Parameter:factors() end
+
+---A factored parameter becomes plain.
 ---@param values dgl.Values a lookup refuses nested tables
 function Parameter:set(values) end
 

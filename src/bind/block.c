@@ -53,9 +53,15 @@ static bool is_input(lua_State *L, const dgl_binding *b, int index) {
   return dgl_serial_at(L, index) < DGL_SERIALS || dgl_to_object(L, b, index, DGL_TENSOR);
 }
 
+/* It goes by identity, like a parameter, since a stand-in would hide its factors. */
+static bool is_factored(const dgl_binding *b, dgl_id id) {
+  return dgl_node_at(b->context->graph, id)->flags & DGL_FACTORED;
+}
+
 static void describe_argument(lua_State *L, dgl_binding *b, int index, int depth) { // NOLINT(misc-no-recursion)
   if (is_input(L, b, index)) {
     dgl_id id = dgl_to_operand(L, b, WHAT, index);
+    if (is_factored(b, id)) return describe_value(L, b, index);
     add_id(L, b, id);
     add_words(L, b, KEY_OPERAND, (uintptr_t)dgl_node_at(b->context->graph, id)->kind->type);
     return;
@@ -82,7 +88,7 @@ static void anchor(lua_State *L, int index) {
 /* Pushes the argument with stand-ins for its inputs, in the order that describe_argument met them. */
 static void push_stand_in(lua_State *L, const dgl_binding *b, int index, dgl_id *next) { // NOLINT(misc-no-recursion)
   luaL_checkstack(L, 6, NULL);
-  if (is_input(L, b, index)) {
+  if (is_input(L, b, index) && !is_factored(b, dgl_to_known_operand(L, b, index))) {
     dgl_push_handle(L, b->context->graph, (*next)++);
   } else if (lua_istable(L, index)) {
     lua_newtable(L);

@@ -20,11 +20,19 @@ static lua_Integer integer_field(lua_State *L, const char *name, lua_Integer lea
   return n;
 }
 
+/* `least` if it is absent. */
+static lua_Integer optional_field(lua_State *L, const char *name, lua_Integer least, lua_Integer most) {
+  bool absent = lua_getfield(L, -1, name) == LUA_TNIL;
+  lua_pop(L, 1);
+  return absent ? least : integer_field(L, name, least, most);
+}
+
 static dgl_record check_record(lua_State *L) {
   static const char *const parts[] = {"values", "unscaled", "gradient", "state", NULL};
   static const char *const encodings[] = {"F32", "F16", "BF16", "F64", "text", NULL};
   luaL_checktype(L, -1, LUA_TTABLE);
   dgl_record r = {.part = choice_field(L, "part", parts), .encoding = choice_field(L, "encoding", encodings)};
+  r.place.piece = (int)optional_field(L, "piece", 1, DGL_FACTORS) - 1;
   lua_getfield(L, -1, "owner");
   if (r.part != DGL_PART_STATE) {
     r.parameter = dgl_check_parameter(L, WHAT, -1);
@@ -34,9 +42,9 @@ static dgl_record check_record(lua_State *L) {
   r.trainer = dgl_check_trainer(L, WHAT, -1);
   lua_pop(L, 1);
   const dgl_collection *c = r.trainer->collection;
-  r.position = (size_t)integer_field(L, "position", 1, (lua_Integer)c->parameters.count) - 1;
+  r.place.position = (size_t)integer_field(L, "position", 1, (lua_Integer)c->parameters.count) - 1;
   r.state = (int)integer_field(L, "state", 1, DGL_RULE_STATES) - 1;
-  r.parameter = c->parameters.at[r.position];
+  r.parameter = c->parameters.at[r.place.position];
   return r;
 }
 
@@ -51,6 +59,7 @@ static int save_record(lua_State *L) {
 static dgl_record check_record_to_load(lua_State *L) {
   dgl_record r = check_record(L);
   r.offset = integer_field(L, "offset", r.trainer ? -1 : 0, LUA_MAXINTEGER);
+  r.rank = (int32_t)optional_field(L, "rank", 0, INT32_MAX);
   lua_getfield(L, -1, "scale");
   r.scale = luaL_optnumber(L, -1, 1);
   if (lua_getfield(L, -2, "touched") == LUA_TSTRING) { /* Lua aligns a string's bytes to a word */
@@ -97,6 +106,11 @@ static int parameter_state(lua_State *L) {
   return 2;
 }
 
+static int parameter_id(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)dgl_check_parameter(L, luaL_checkstring(L, 1), 2)->id);
+  return 1;
+}
+
 static void add_methods(lua_State *L, dgl_class type, const char *module, const char *const *names) {
   dgl_push_metatable(L, type);
   lua_getfield(L, -1, "methods");
@@ -109,6 +123,8 @@ int dgl_open_files(lua_State *L) {
                                        {"load_records", load_records},
                                        {"collection_name", collection_name},
                                        {"parameter_state", parameter_state},
+                                       {"parameter_id", parameter_id},
+                                       {"factorize", dgl_factorize},
                                        {NULL, NULL}};
   dgl_set_lua_functions(L, "dgl.files", (const char *const[]){"load", "load_string", NULL});
   add_methods(L, DGL_MODEL, "dgl.files.model", (const char *const[]){"save", "load", "load_string", NULL});

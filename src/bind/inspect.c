@@ -39,7 +39,7 @@ static void push_node(lua_State *L, const dgl_graph *g, dgl_id id) {
   if (dgl_is_leaf(node)) set_text(L, "name", dgl_leaf_of(g, node)->parameter->name);
   dgl_push_shape(L, &node->kind->type->shape);
   lua_setfield(L, -2, "shape");
-  lua_pushboolean(L, (node->flags & DGL_HIDDEN) != 0);
+  lua_pushboolean(L, (node->flags & DGL_HIDDEN) && !((node->flags & DGL_FACTORED) && node->uses));
   lua_setfield(L, -2, "hidden");
   dgl_push_handle(L, g, id);
   lua_setfield(L, -2, "expression");

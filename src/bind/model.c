@@ -132,7 +132,9 @@ static int model_get(lua_State *L) {
 static int model_count(lua_State *L) {
   const dgl_collection *c = dgl_check_collection(L, "model:count", 1);
   lua_Integer count = 0;
-  for (size_t i = 0; i < c->parameters.count; i++) count += c->parameters.at[i]->size;
+  for (size_t i = 0; i < c->parameters.count; i++) {
+    DGL_EACH_PIECE(p, c->parameters.at[i]) count += p->size;
+  }
   lua_pushinteger(L, count);
   return 1;
 }

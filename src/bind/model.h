@@ -30,6 +30,11 @@ void dgl_set_entry(lua_State *L, const char *what, int index, int32_t entry, int
 
 int dgl_set_element(lua_State *L);
 
+/* ---- factors.c ---- */
+
+int dgl_push_factors(lua_State *L);
+int dgl_factorize(lua_State *L);
+
 /* ---- trainer.c ---- */
 
 dgl_trainer *dgl_check_trainer(lua_State *L, const char *what, int index);

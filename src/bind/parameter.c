@@ -75,7 +75,7 @@ static int parameter_set_updated(lua_State *L) {
 }
 
 static int parameter_is_updated(lua_State *L) {
-  lua_pushboolean(L, !dgl_check_parameter(L, "parameter:is_updated", 1)->frozen);
+  lua_pushboolean(L, !dgl_is_frozen(dgl_check_parameter(L, "parameter:is_updated", 1)));
   return 1;
 }
 
@@ -114,6 +114,7 @@ void dgl_define_parameter_class(lua_State *L) {
       {"shape", parameter_shape},
       {"value", parameter_value},
       {"gradient", parameter_gradient},
+      {"factors", dgl_push_factors},
       {"set", parameter_set},
       {"set_entry", parameter_set_entry},
       {"set_updated", parameter_set_updated},

@@ -78,7 +78,8 @@ static int trainer_parameter(lua_State *L) {
   const dgl_trainer *trainer = dgl_check_trainer(L, what, 2);
   const dgl_trainer_kind *kind = trainer->kind;
   const dgl_parameter *p = trainer->collection->parameters.at[position];
-  dgl_trainer_state state = position < trainer->state.count ? trainer->state.at[position] : (dgl_trainer_state){0};
+  dgl_trainer_state state = dgl_trainer_state_at(trainer, position);
+  lua_Integer id = (lua_Integer)p->id, rank = dgl_rank_of(p);
   dgl_shape shape = p->shape;
   bool lookup = p->entries;
   lua_pushstring(L, p->name);
@@ -87,12 +88,18 @@ static int trainer_parameter(lua_State *L) {
   lua_setfield(L, -2, "shape");
   lua_pushboolean(L, lookup);
   lua_setfield(L, -2, "lookup");
+  lua_pushinteger(L, id);
+  lua_setfield(L, -2, "id");
+  lua_pushinteger(L, rank);
+  lua_setfield(L, -2, "rank");
   for (int s = 0; s < DGL_RULE_STATES && kind->state[s]; s++) {
     lua_createtable(L, 0, 2);
     lua_pushstring(L, kind->state[s]);
     lua_setfield(L, -2, "name");
-    lua_pushboolean(L, state.tensor[s] != NULL);
-    lua_setfield(L, -2, "exists");
+    for (int k = 0; k < DGL_FACTORS; k++) {
+      lua_pushboolean(L, state.tensor[k][s] != NULL);
+      lua_rawseti(L, -2, k + 1);
+    }
     lua_rawseti(L, -2, s + 1);
   }
   return 1;

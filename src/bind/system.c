@@ -1,7 +1,9 @@
 /* What dgl's Lua modules need, and Lua's own library lacks. */
 #include <errno.h>
+#include <regex.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,8 +31,30 @@ static int spawn(lua_State *L) {
   return luaL_execresult(L, status);
 }
 
+/* A POSIX match is the longest of the leftmost, so it is the whole text whenever it can be. */
+static int matches_whole(lua_State *L) {
+  const char *pattern = luaL_checkstring(L, 1), *text = luaL_checkstring(L, 2);
+  char reason[128] = "it holds a NUL byte";
+  regex_t regex;
+  regmatch_t match;
+  if (strlen(pattern) == lua_rawlen(L, 1)) {
+    int code = regcomp(&regex, pattern, REG_EXTENDED);
+    if (!code) {
+      bool found = regexec(&regex, text, 1, &match, 0) == 0;
+      regfree(&regex);
+      lua_pushboolean(L, found && match.rm_so == 0 && (size_t)match.rm_eo == lua_rawlen(L, 2));
+      return 1;
+    }
+    (void)regerror(code, &regex, reason, sizeof reason);
+  }
+  lua_pushnil(L);
+  lua_pushstring(L, reason);
+  return 2;
+}
+
 int dgl_open_system(lua_State *L) {
-  static const luaL_Reg functions[] = {{"is_terminal", is_terminal}, {"spawn", spawn}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"is_terminal", is_terminal}, {"spawn", spawn}, {"matches_whole", matches_whole}, {NULL, NULL}};
   luaL_getsubtable(L, 1, "internal");
   dgl_set_functions(L, functions);
   return 0;

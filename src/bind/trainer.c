@@ -145,12 +145,14 @@ static int trainer_state(lua_State *L) {
   const dgl_trainer_kind *kind = trainer->kind;
   const dgl_parameter *p = dgl_check_parameter(L, what, 2);
   dgl_shape shape = p->shape;
-  size_t position;
-  dgl_check(L, what, dgl_trainer_find(trainer, p, &position));
+  dgl_place_in_trainer place;
+  dgl_check(L, what, dgl_trainer_find(trainer, p, &place));
   lua_newtable(L);
   for (int s = 0; s < DGL_RULE_STATES && kind->state[s]; s++) {
     dgl_tensor *t = dgl_new_tensor(L, &shape);
-    dgl_check(L, what, dgl_trainer_read_state(check_trainer(L, what), position, s, t->values));
+    trainer = check_trainer(L, what); /* a finalizer may even have changed the rank */
+    dgl_check(L, what, dgl_trainer_find(trainer, dgl_check_parameter(L, what, 2), &place));
+    dgl_check(L, what, dgl_trainer_read_state(trainer, place, s, t->values));
     lua_setfield(L, -2, kind->state[s]);
   }
   return 1;

@@ -23,6 +23,9 @@ struct dgl_template {
   source *output;
 };
 
+/* Nodes that all the calls of a block have in common. */
+enum { COMMON = DGL_SOURCE | DGL_FACTORED };
+
 static const dgl_op stand_in_op = {.name = "argument"};
 
 const dgl_template *dgl_template_find(const dgl_graph *g, dgl_key key) { return dgl_intern_find(&g->templates, key); }
@@ -31,7 +34,7 @@ int32_t dgl_template_note(const dgl_template *t) { return t->note; }
 
 dgl_status dgl_check_traceable(const dgl_graph *g, const dgl_id *x, int32_t count) {
   for (int32_t k = 0; k < count; k++)
-    if (x[k] < g->trace->first && !dgl_is_leaf(dgl_node_at(g, x[k])))
+    if (x[k] < g->trace->first && !dgl_is_leaf(dgl_node_at(g, x[k])) && !(dgl_node_at(g, x[k])->flags & DGL_FACTORED))
       return dgl_fail(&g->context->env, DGL_ESTATE, "a block uses an expression from outside; pass it as an argument");
   return DGL_OK;
 }
@@ -54,12 +57,12 @@ dgl_status dgl_trace_begin(dgl_graph *g, dgl_trace *trace, const dgl_id *input, 
 void dgl_trace_abandon(dgl_graph *g, dgl_trace *trace) {
   for (dgl_node *node = dgl_node_at(g, trace->first); node < g->nodes.at + g->nodes.count; node++) {
     dgl_forget_plan(node);
-    if (!(node->flags & DGL_SOURCE)) node->flags |= DGL_TRACED | DGL_HIDDEN;
+    if (!(node->flags & COMMON)) node->flags |= DGL_TRACED | DGL_HIDDEN;
   }
   g->trace = trace->outer;
 }
 
-static bool is_copied(const dgl_node *node) { return !(node->flags & (DGL_SOURCE | DGL_FOLDED | DGL_TRACED)); }
+static bool is_copied(const dgl_node *node) { return !(node->flags & (COMMON | DGL_FOLDED | DGL_TRACED)); }
 
 /* A copied node's mark is its place in the template. */
 static dgl_status find_source(const dgl_graph *g, const dgl_trace *trace, dgl_id id, source *found) {
@@ -70,7 +73,7 @@ static dgl_status find_source(const dgl_graph *g, const dgl_trace *trace, dgl_id
     return dgl_fail(&g->context->env, DGL_ESTATE,
                     "an expression made inside a block was used outside it; return it instead");
   else
-    *found = node->flags & DGL_SOURCE ? (source){SHARED, id} : (source){COPY, node->mark};
+    *found = node->flags & COMMON ? (source){SHARED, id} : (source){COPY, node->mark};
   return DGL_OK;
 }
 

@@ -17,7 +17,7 @@ static dgl_status keep_old_values(dgl_graph *g, const dgl_leaf *leaf) {
 }
 
 static bool is_affected(const dgl_graph *g, const dgl_leaf *leaf) {
-  return leaf->parameter->changing && !(dgl_node_at(g, leaf->id)->flags & DGL_OUTDATED);
+  return (leaf->parameter->changing || leaf->retired) && !(dgl_node_at(g, leaf->id)->flags & DGL_OUTDATED);
 }
 
 /* While the old values are there, works out all that fusion left out and the script might yet ask for. */
@@ -59,6 +59,17 @@ dgl_status dgl_outdate_graphs(dgl_context *context) {
   return DGL_OK;
 }
 
+void dgl_retire_leaves(const dgl_parameter *p) {
+  for (dgl_graph *g = p->context->graph; g && p->leaves; g = g->outer) {
+    for (dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++) {
+      if (leaf->parameter != p) continue;
+      dgl_node *node = dgl_node_at(g, leaf->id);
+      if (node->value == p->values) node->value = NULL;
+      leaf->retired = true;
+    }
+  }
+}
+
 dgl_status dgl_graph_invalidate(dgl_graph *g) {
   DGL_TRY(dgl_check_idle(g->context));
   if (g->trace) return dgl_fail(&g->context->env, DGL_ESTATE, "this cannot be done inside a block");
@@ -71,7 +82,7 @@ dgl_status dgl_graph_invalidate(dgl_graph *g) {
     if (leaf->whole) DGL_TRY(dgl_parameter_fold(leaf->parameter));
 
   for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++)
-    dgl_node_at(g, leaf->id)->value = leaf->parameter->values;
+    dgl_node_at(g, leaf->id)->value = leaf->retired ? NULL : leaf->parameter->values;
   for (size_t id = 1; id < g->nodes.count; id++) g->nodes.at[id].flags &= ~(uint32_t)(DGL_OUTDATED | DGL_CHECKED);
   g->planned = g->plain = 1;
   g->asked = 0;
@@ -79,6 +90,7 @@ dgl_status dgl_graph_invalidate(dgl_graph *g) {
   dgl_arena_reset(&g->plans);
   for (int d = 0; d < g->context->device_count; d++) dgl_arena_reset(&g->store[d].values);
   dgl_graph_keep_memory(g, 0);
+  outdate(g); /* what depends on retired leaves */
   return DGL_OK;
 }
 

@@ -115,7 +115,7 @@ static dgl_status list_new(dgl_graph *g, dgl_id first, dgl_id end) {
   }
   for (dgl_id id = first; id < end; id++) {
     dgl_node *node = dgl_node_at(g, id);
-    if ((node->flags & (DGL_SOURCE | DGL_FOLDED | DGL_TRACED)) || node->twin) continue;
+    if ((node->flags & (DGL_SOURCE | DGL_FOLDED | DGL_TRACED | DGL_FACTORED)) || node->twin) continue;
     for (int k = 0; k < node->run->inputs; k++) {
       if (dgl_node_at(g, node->run_args[k])->value) continue;
       if (dgl_node_at(g, node->run_args[k])->twin)

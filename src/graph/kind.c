@@ -62,6 +62,16 @@ dgl_status dgl_source_kind(dgl_context *context, const dgl_op *op, const dgl_sha
   return *kind ? DGL_OK : DGL_ENOMEM;
 }
 
+dgl_status dgl_factored_kind(dgl_context *context, const dgl_kind *product, const dgl_kind **kind) {
+  dgl_type type = *product->type;
+  dgl_kind made = *product;
+  type.factored = true;
+  made.type = intern(context, (dgl_key){(uint64_t[]){DGL_KEY_FACTORED, (uintptr_t)type.plain}, 2}, &type, sizeof type);
+  if (!made.type) return DGL_ENOMEM;
+  *kind = intern(context, (dgl_key){(uint64_t[]){DGL_KEY_FACTORED, (uintptr_t)product}, 2}, &made, sizeof made);
+  return *kind ? DGL_OK : DGL_ENOMEM;
+}
+
 static dgl_status sign(dgl_context *context, dgl_kind *kind, int32_t attrs, uint64_t family) {
   const dgl_form *f = &kind->form;
   size_t most = 16 + (size_t)attrs + (size_t)f->inputs * (SHAPE_WORDS + 1) + DGL_FORMULA_TERMS * sizeof(dgl_term) / 8;
@@ -157,6 +167,7 @@ static dgl_status make_form(dgl_context *context, const dgl_request *r, const dg
                           .attr = attr,
                           .terms = r->inputs,
                           .weighted = weighted,
+                          .expand = r->op == context->kinds->matmul && x[0]->factored,
                           .memory = memory};
   if (r->op->flags & DGL_COUNTED) kind->form.indices = r->indices.first[1];
   return apply_rule(&kind->form, r->indices.lists);

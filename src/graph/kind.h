@@ -14,6 +14,7 @@ typedef struct dgl_type {
   dgl_device *device;
   uint64_t parameter;           /* an id, or 0 */
   const struct dgl_type *plain; /* the same without the parameter */
+  bool factored;                /* it is a factored parameter's */
 } dgl_type;
 
 /* Nodes of one signature can run as one step. It holds the row, the device, every attribute, and the operands' sizes
@@ -57,7 +58,13 @@ typedef struct dgl_kinds {
   const dgl_op *add, *matmul, *lookup, *identity, *constant;
 } dgl_kinds;
 
-enum { DGL_KEY_TYPE, DGL_KEY_SOURCE, DGL_KEY_SIGNATURE, DGL_KEY_FUSED }; /* a kind's key starts with its row */
+enum {
+  DGL_KEY_TYPE,
+  DGL_KEY_SOURCE,
+  DGL_KEY_SIGNATURE,
+  DGL_KEY_FUSED,
+  DGL_KEY_FACTORED
+}; /* a kind's key starts with its row */
 
 dgl_status dgl_kinds_open(dgl_context *context);
 void dgl_kinds_close(dgl_context *context);
@@ -68,6 +75,9 @@ void dgl_kinds_prune(dgl_context *context);
 /* The kind of a node that has a value from the start: an input, or with an id, a parameter. */
 dgl_status dgl_source_kind(dgl_context *context, const dgl_op *op, const dgl_shape *shape, dgl_device *device,
                            uint64_t parameter, const dgl_kind **kind);
+
+/* The kind `product` with a type of its own, by which a matmul knows to expand into one for each factor. */
+dgl_status dgl_factored_kind(dgl_context *context, const dgl_kind *product, const dgl_kind **kind);
 
 /* Makes the kind for a key that was not found. `x` has a type for each operand, or for a list, one. */
 dgl_status dgl_kind_new(dgl_context *context, dgl_key key, const dgl_request *r, const dgl_type *const *x,

@@ -2,6 +2,7 @@
 #ifndef DGL_GRAPH_NODE_H
 #define DGL_GRAPH_NODE_H
 
+#include "graph/factors.h"
 #include "graph/graph.h"
 #include "graph/kind.h"
 
@@ -19,6 +20,7 @@ enum {
   DGL_REPEATS = 1 << 10,  /* merge's: another node may be equal to it */
   DGL_CHECKED = 1 << 11,  /* check_validity's: it has been looked at */
   DGL_MASKS = 1 << 12,    /* check_validity's: it holds a valid -inf */
+  DGL_FACTORED = 1 << 13, /* the product of a parameter's factors, which has no value until revived */
 };
 
 /* A node is recorded as `kind` of `args`, and planning may make it `run` of `run_args`: the same value, with other
@@ -40,6 +42,7 @@ typedef struct {
   dgl_parameter *parameter;
   dgl_id id;
   bool constant, whole;
+  bool retired; /* a change of rank has left it outdated for good */
 } dgl_leaf;
 
 /* The nodes from `first` up to the next segment's have the serials from `serial` on. */
@@ -219,12 +222,14 @@ void dgl_forget_gradients(dgl_graph *g);
 
 /* change.c. The first is called before the parameters marked `changing` change. */
 dgl_status dgl_outdate_graphs(dgl_context *context);
+void dgl_retire_leaves(const dgl_parameter *p);
 void dgl_refresh_learning(dgl_context *context);
 
 /* update.c */
 void dgl_drop_steps(dgl_context *context);
 
 /* parameter.c */
+void dgl_parameter_release_memory(dgl_parameter *p); /* all that it has on its device */
 void dgl_parameter_changed(dgl_parameter *p);
 dgl_status dgl_parameter_fold(dgl_parameter *p); /* makes its scale 1 */
 dgl_status dgl_parameter_reserve_gradient(dgl_parameter *p);

@@ -36,11 +36,18 @@ dgl_status dgl_parameter_new(dgl_context *context, dgl_device *device, const cha
 
 void dgl_parameter_retain(dgl_parameter *p) { p->references++; }
 
-void dgl_parameter_release(dgl_parameter *p) {
-  if (!p || --p->references > 0) return;
-  dgl_context *context = p->context;
+void dgl_parameter_release_memory(dgl_parameter *p) {
   void *on_device[] = {p->values, p->gradient, p->prepared.form[0].memory, p->prepared.form[1].memory};
   for (int i = 0; i < DGL_LENGTH(on_device); i++) dgl_device_release(p->device, on_device[i]);
+  p->values = p->gradient = NULL;
+  p->prepared = (dgl_prepared){0};
+}
+
+void dgl_parameter_release(dgl_parameter *p) { // NOLINT(misc-no-recursion)
+  if (!p || --p->references > 0) return;
+  dgl_context *context = p->context;
+  for (int k = 0; k < DGL_FACTORS; k++) dgl_parameter_release(p->factor[k]);
+  dgl_parameter_release_memory(p);
   void *on_host[] = {p->name, p->touched.at, p->is_touched, p};
   for (int i = 0; i < DGL_LENGTH(on_host); i++) dgl_free(&context->env, on_host[i]);
   dgl_context_release(context);
@@ -69,7 +76,16 @@ dgl_status dgl_parameter_fold(dgl_parameter *p) {
   return DGL_OK;
 }
 
+static dgl_status read_product(dgl_parameter *p, int32_t first, int32_t count, float *to) {
+  float *product;
+  DGL_TRY(dgl_multiply_factors(p, &product));
+  dgl_status status = p->device->download(p->device, to, product + first, (size_t)count * sizeof *to);
+  dgl_device_release(p->device, product);
+  return status;
+}
+
 dgl_status dgl_parameter_read(dgl_parameter *p, int32_t first, int32_t count, float *to) {
+  if (dgl_is_factored(p)) return read_product(p, first, count, to);
   if (p->postponed) DGL_TRY(dgl_settle(p->context));
   DGL_TRY(p->device->download(p->device, to, p->values + first, (size_t)count * sizeof *to));
   for (int32_t i = 0; i < count && p->scale != 1; i++) to[i] *= (float)p->scale;
@@ -93,6 +109,7 @@ float *dgl_parameter_replace_values(dgl_parameter *p, double scale) {
 }
 
 static dgl_status prepare_to_write(dgl_parameter *p, bool all) {
+  DGL_TRY(all ? dgl_make_plain(p) : dgl_check_plain(p, "elements to set"));
   DGL_TRY(dgl_parameter_will_change(p));
   if (all) p->scale = 1;
   dgl_parameter_changed(p);
@@ -168,12 +185,15 @@ dgl_status dgl_parameter_touch_all(dgl_parameter *p, bool *add) {
 }
 
 void dgl_parameter_zero_gradient(dgl_parameter *p) {
-  if (p->postponed) return; /* the step will, and still needs it */
-  keep_touched(p, 0);
-  p->dense = false;
+  DGL_EACH_PIECE(piece, p) {
+    if (piece->postponed) continue; /* the step will, and still needs it */
+    keep_touched(piece, 0);
+    piece->dense = false;
+  }
 }
 
 dgl_status dgl_parameter_read_gradient(dgl_parameter *p, float *to) {
+  DGL_TRY(dgl_check_plain(p, "gradients"));
   size_t bytes = (size_t)p->size * sizeof *to;
   if (p->postponed || !(p->dense || p->touched.count)) {
     memset(to, 0, bytes);
@@ -208,8 +228,10 @@ float *dgl_parameter_replace_gradient(dgl_parameter *p, const int32_t *touched, 
 }
 
 void dgl_parameter_freeze(dgl_parameter *p, bool frozen) {
-  if (p->frozen == frozen) return;
-  p->frozen = frozen;
-  dgl_parameter_zero_gradient(p);
-  dgl_refresh_learning(p->context);
+  DGL_EACH_PIECE(piece, p) {
+    if (piece->frozen == frozen) continue;
+    piece->frozen = frozen;
+    dgl_parameter_zero_gradient(piece);
+    dgl_refresh_learning(p->context);
+  }
 }

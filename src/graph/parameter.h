@@ -15,6 +15,12 @@ typedef struct {
   float *state[DGL_RULE_STATES]; /* laid out as the values; call dgl_settle before reading or releasing them */
 } dgl_step;
 
+/* What a parameter is about to hold: two factors, or values of its own. */
+typedef struct {
+  dgl_parameter *factor[2];
+  float *values;
+} dgl_rank_plan;
+
 struct dgl_parameter {
   dgl_context *context;
   dgl_device *device;
@@ -40,6 +46,12 @@ struct dgl_parameter {
   uint64_t epoch;
   uint32_t node;    /* in the current graph, as of `epoch` */
   uint32_t leaf[2]; /* where a graph last listed it, with a gradient and without; checked before use */
+
+  /* See graph/factors.h. */
+  dgl_parameter *factor[2];
+  uint32_t product[2]; /* the node that last stood for their product, as `leaf` */
+  uint64_t generation; /* moves on whenever the rank changes */
+  dgl_rank_plan planned;
 };
 
 /* `shape` is that of one entry if `entries` is above 0. The values are undefined until written. */
@@ -51,7 +63,8 @@ void dgl_parameter_release(dgl_parameter *p);
 /* The shape of one entry of a lookup. */
 dgl_shape dgl_parameter_entry_shape(const dgl_parameter *p);
 
-/* Copy `count` true values, from position `first`, to and from the host. */
+/* Copy `count` true values, from position `first`, to and from the host. A factored parameter reads as
+ * its product, and writing all its values makes it plain. */
 dgl_status dgl_parameter_read(dgl_parameter *p, int32_t first, int32_t count, float *to);
 dgl_status dgl_parameter_write(dgl_parameter *p, int32_t first, int32_t count, const float *from);
 
@@ -76,7 +89,7 @@ float *dgl_parameter_replace_gradient(dgl_parameter *p, const int32_t *touched, 
 dgl_status dgl_gradient_norm(dgl_context *context, dgl_parameter *const *list, size_t count, double *norm);
 
 /* Stepping cannot fail half way: dgl_prepare_steps may fail and changes nothing; then dgl_parameter_step is called at
- * most once for each of the list, and zeroes its gradient.
+ * most once for each piece of the list, and zeroes its gradient.
  *
  * A step is postponed until something depends on it, which is usually the start of the next graph. Until then the
  * current graph can still work out the values and gradients that fusion left out, and when it ends first, it never

@@ -145,6 +145,13 @@ static const dgl_shape *shape_of(const dgl_builder *b, dgl_id x) {
   return &dgl_node_at(((const expansion *)b)->graph, x)->kind->type->shape;
 }
 
+/* (B C) x + addend as B (C x) + addend. */
+static dgl_id multiply_by_factors(dgl_builder *b, const dgl_request *r) {
+  const dgl_id *factor = dgl_node_at(((expansion *)b)->graph, r->x[0])->args;
+  dgl_id inner = build_node(b, &(dgl_request){r->op, 2, .x = (dgl_id[]){factor[1], r->x[1]}});
+  return build_node(b, &(dgl_request){r->op, r->inputs, .x = (dgl_id[]){factor[0], inner, r->x[r->inputs - 1]}});
+}
+
 /* The result is always a new node, and the last, so that it has a gradient of its own. */
 static dgl_status expand(dgl_graph *g, const dgl_request *r, dgl_id *made) {
   dgl_context *context = g->context;
@@ -154,7 +161,7 @@ static dgl_status expand(dgl_graph *g, const dgl_request *r, dgl_id *made) {
                  r->inputs ? dgl_node_at(g, r->x[0])->kind->type->device : r->device};
   size_t first = g->nodes.count;
   dgl_arena_mark scratch = context->scratch.top;
-  *made = r->op->expand(&e.builder, r);
+  *made = (r->op == context->kinds->matmul ? multiply_by_factors : r->op->expand)(&e.builder, r);
   if (*made < first || *made != g->nodes.count - 1 || (dgl_node_at(g, *made)->flags & DGL_SOURCE))
     *made = build_node(&e.builder, &(dgl_request){context->kinds->identity, 1, .x = (dgl_id[]){*made}});
   dgl_arena_rewind(&context->scratch, scratch);

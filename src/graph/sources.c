@@ -49,7 +49,7 @@ static inline dgl_status find_leaf(dgl_graph *g, dgl_parameter *p, bool constant
   return DGL_OK;
 }
 
-dgl_status dgl_graph_parameter(dgl_graph *g, dgl_parameter *p, bool constant, dgl_id *made) {
+static inline dgl_status find_whole(dgl_graph *g, dgl_parameter *p, bool constant, dgl_id *made) {
   dgl_leaf *leaf;
   DGL_TRY(find_leaf(g, p, constant, &leaf));
   if (!leaf->whole) {
@@ -63,6 +63,32 @@ dgl_status dgl_graph_parameter(dgl_graph *g, dgl_parameter *p, bool constant, dg
     p->epoch = g->context->epoch;
   }
   return DGL_OK;
+}
+
+static bool is_product_of(const dgl_graph *g, dgl_id id, const dgl_id *factor) {
+  if (id >= g->nodes.count) return false;
+  const dgl_node *node = dgl_node_at(g, id);
+  return (node->flags & DGL_FACTORED) && node->args[0] == factor[0] && node->args[1] == factor[1];
+}
+
+/* One node serves all uses, so the product is computed at most once; and never, if the uses only multiply by it. */
+static dgl_status find_product(dgl_graph *g, dgl_parameter *p, bool constant, dgl_id *made) {
+  dgl_id factor[DGL_FACTORS];
+  for (int k = 0; k < DGL_FACTORS; k++) DGL_TRY(find_whole(g, p->factor[k], constant, &factor[k]));
+  if (!is_product_of(g, p->product[constant], factor)) {
+    DGL_TRY(dgl_check_idle(g->context));
+    const dgl_request r = {g->context->kinds->matmul, DGL_FACTORS, .x = factor};
+    const dgl_kind *kind;
+    DGL_TRY(dgl_find_kind(g, &r, &kind));
+    DGL_TRY(dgl_factored_kind(g->context, kind, &kind));
+    DGL_TRY(dgl_append_copy(g, kind, factor, &r.indices, DGL_FACTORED | DGL_HIDDEN, &p->product[constant]));
+  }
+  *made = p->product[constant];
+  return DGL_OK;
+}
+
+dgl_status dgl_graph_parameter(dgl_graph *g, dgl_parameter *p, bool constant, dgl_id *made) {
+  return dgl_is_factored(p) ? find_product(g, p, constant, made) : find_whole(g, p, constant, made);
 }
 
 dgl_status dgl_graph_lookup(dgl_graph *g, dgl_parameter *p, bool constant, const dgl_indices *indices, dgl_id *made) {

@@ -24,8 +24,11 @@ dgl_status dgl_gradient_norm(dgl_context *context, dgl_parameter *const *list, s
   dgl_status status = DGL_OK;
   dgl_begin_devices(context);
   /* The gradients that backward wrote last are the likeliest to be in the cache still. */
-  for (size_t i = count; i-- > 0 && status == DGL_OK;)
-    if (!list[i]->postponed && (list[i]->dense || list[i]->touched.count)) status = add_squares(list[i], started);
+  for (size_t i = count; i-- > 0;) {
+    DGL_EACH_PIECE(p, list[i]) {
+      if (status == DGL_OK && !p->postponed && (p->dense || p->touched.count)) status = add_squares(p, started);
+    }
+  }
   dgl_arena_rewind(&context->scratch, mark);
   DGL_TRY(dgl_end_devices(context, status));
   double total = 0, part = 0;
@@ -41,9 +44,12 @@ dgl_status dgl_gradient_norm(dgl_context *context, dgl_parameter *const *list, s
 dgl_status dgl_prepare_steps(dgl_context *context, dgl_parameter *const *list, size_t count) {
   DGL_TRY(dgl_check_idle(context));
   if (context->graph->trace) return dgl_fail(&context->env, DGL_ESTATE, "parameters cannot change inside a block");
-  for (size_t i = 0; i < count; i++)
-    if (list[i]->postponed) DGL_TRY(dgl_settle(context));
-  return dgl_reserve(&context->env, &context->postponed, context->postponed.count + count);
+  for (size_t i = 0; i < count; i++) {
+    DGL_EACH_PIECE(p, list[i]) {
+      if (p->postponed) DGL_TRY(dgl_settle(context));
+    }
+  }
+  return dgl_reserve(&context->env, &context->postponed, context->postponed.count + DGL_FACTORS * count);
 }
 
 void dgl_parameter_step(dgl_parameter *p, const dgl_step *step) {

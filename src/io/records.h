@@ -17,8 +17,8 @@ typedef struct {
   dgl_parameter *parameter;
   dgl_part part;
   dgl_encoding encoding;
-  dgl_trainer *trainer; /* these three name a tensor of state */
-  size_t position;
+  dgl_trainer *trainer;       /* these three name a tensor of state */
+  dgl_place_in_trainer place; /* in loading, its `piece` counts for the other parts too */
   int state;
 
   /* For loading only. */
@@ -26,14 +26,16 @@ typedef struct {
   double scale;           /* that goes with the values */
   const int32_t *touched; /* the entries that have a gradient; NULL for all */
   int32_t touched_count;
+  int32_t rank; /* that the parameter is to have, given with the values of its first piece */
+  float *fresh; /* starts NULL: memory for the state of a piece that does not exist yet */
 } dgl_record;
 
-/* Writes at the file's position, and gives the digest of the values. */
+/* Writes at the file's position, and gives the digest of the values. A factored parameter gives its product. */
 dgl_status dgl_save_record(FILE *file, const dgl_record *record, uint64_t *digest);
 
 /* Checks and allocates for all the records before it changes anything; after that only the disk or a device can fail,
  * and the message says that the load was left half done. Loading values zeroes their gradient, so a gradient's record
  * comes later. On failure, `culprit` is the record at fault. */
-dgl_status dgl_load_records(FILE *file, const dgl_record *records, size_t count, size_t *culprit);
+dgl_status dgl_load_records(FILE *file, dgl_record *records, size_t count, size_t *culprit);
 
 #endif

@@ -28,44 +28,61 @@ static dgl_status make_zeros(dgl_device *device, int32_t size, float **made) {
   return status;
 }
 
-static dgl_status list_state(dgl_trainer *trainer) {
+dgl_status dgl_trainer_list_state(dgl_trainer *trainer) {
   const dgl_collection *c = trainer->collection;
   DGL_TRY(dgl_reserve(&c->context->env, &trainer->state, c->parameters.count));
   while (trainer->state.count < c->parameters.count) trainer->state.at[trainer->state.count++] = (dgl_trainer_state){0};
   return DGL_OK;
 }
 
-dgl_status dgl_trainer_reserve_state(dgl_trainer *trainer, size_t position, int tensor, float **values) {
-  DGL_TRY(list_state(trainer));
-  const dgl_parameter *p = trainer->collection->parameters.at[position];
-  float **slot = &trainer->state.at[position].tensor[tensor];
+static void clear_state(dgl_trainer_state *state, const dgl_parameter *p) {
+  for (int k = 0; k < DGL_FACTORS; k++)
+    for (int s = 0; s < DGL_RULE_STATES; s++) dgl_device_release(p->device, state->tensor[k][s]);
+  *state = (dgl_trainer_state){.generation = p->generation};
+}
+
+/* A change of rank has settled the old pieces' steps, so nothing needs their state any more. */
+static float **tensors_at(dgl_trainer *trainer, dgl_place_in_trainer place) {
+  const dgl_parameter *p = trainer->collection->parameters.at[place.position];
+  dgl_trainer_state *state = &trainer->state.at[place.position];
+  if (state->generation != p->generation) clear_state(state, p);
+  return state->tensor[place.piece];
+}
+
+static dgl_parameter *piece_at(const dgl_trainer *trainer, dgl_place_in_trainer place) {
+  return dgl_piece(trainer->collection->parameters.at[place.position], place.piece);
+}
+
+dgl_status dgl_trainer_reserve_state(dgl_trainer *trainer, dgl_place_in_trainer place, int tensor, float **values) {
+  const dgl_parameter *p = piece_at(trainer, place);
+  float **slot = &tensors_at(trainer, place)[tensor];
   if (!*slot) DGL_TRY(make_zeros(p->device, p->size, slot));
   *values = *slot;
   return DGL_OK;
 }
 
-/* Frozen parameters get none, so a large pretrained table costs nothing here. */
-static dgl_status make_state(dgl_trainer *trainer) {
-  const dgl_collection *c = trainer->collection;
-  float *values;
-  DGL_TRY(list_state(trainer));
-  for (int s = 0; s < DGL_RULE_STATES && trainer->kind->state[s]; s++)
-    for (size_t i = 0; i < c->parameters.count; i++)
-      if (!c->parameters.at[i]->frozen) DGL_TRY(dgl_trainer_reserve_state(trainer, i, s, &values));
-  return DGL_OK;
+void dgl_trainer_replace_state(dgl_trainer *trainer, dgl_place_in_trainer place, int tensor, float *values) {
+  float **slot = &tensors_at(trainer, place)[tensor];
+  dgl_device_release(piece_at(trainer, place)->device, *slot);
+  *slot = values;
 }
 
-void dgl_trainer_drop_state(dgl_trainer *trainer, size_t position, int tensor) {
-  if (position >= trainer->state.count) return;
-  float **slot = &trainer->state.at[position].tensor[tensor];
-  dgl_device_release(trainer->collection->parameters.at[position]->device, *slot);
-  *slot = NULL;
+/* Frozen parameters get none, so a large pretrained table costs nothing here. */
+static dgl_status make_state(dgl_trainer *trainer) {
+  const dgl_parameter *p;
+  float *values;
+  DGL_TRY(dgl_trainer_list_state(trainer));
+  for (int s = 0; s < DGL_RULE_STATES && trainer->kind->state[s]; s++)
+    for (size_t i = 0; i < trainer->state.count; i++)
+      for (dgl_place_in_trainer place = {i}; (p = piece_at(trainer, place)); place.piece++)
+        if (!p->frozen) DGL_TRY(dgl_trainer_reserve_state(trainer, place, s, &values));
+  return DGL_OK;
 }
 
 static dgl_status release_state(dgl_trainer *trainer) {
   if (trainer->state.count) DGL_TRY(dgl_settle(trainer->collection->context));
   for (size_t i = 0; i < trainer->state.count; i++)
-    for (int s = 0; s < DGL_RULE_STATES; s++) dgl_trainer_drop_state(trainer, i, s);
+    clear_state(&trainer->state.at[i], trainer->collection->parameters.at[i]);
   trainer->state.count = 0;
   return DGL_OK;
 }
@@ -80,16 +97,24 @@ dgl_status dgl_trainer_free(dgl_trainer *trainer) {
   return DGL_OK;
 }
 
-dgl_status dgl_trainer_find(const dgl_trainer *trainer, const dgl_parameter *p, size_t *position) {
+dgl_status dgl_trainer_find(const dgl_trainer *trainer, const dgl_parameter *p, dgl_place_in_trainer *place) {
   const dgl_collection *c = trainer->collection;
-  for (*position = 0; *position < c->parameters.count; ++*position)
-    if (c->parameters.at[*position] == p) return DGL_OK;
+  DGL_TRY(dgl_check_plain(p, "state"));
+  for (size_t i = 0; i < c->parameters.count; i++)
+    for (*place = (dgl_place_in_trainer){i}; place->piece < DGL_FACTORS; place->piece++)
+      if (piece_at(trainer, *place) == p) return DGL_OK;
   return dgl_fail(&c->context->env, DGL_EARG, "%s is not in the trainer's collection", p->name);
 }
 
-dgl_status dgl_trainer_read_state(const dgl_trainer *trainer, size_t position, int tensor, float *to) {
-  const dgl_parameter *p = trainer->collection->parameters.at[position];
-  const float *from = position < trainer->state.count ? trainer->state.at[position].tensor[tensor] : NULL;
+dgl_trainer_state dgl_trainer_state_at(const dgl_trainer *trainer, size_t position) {
+  uint64_t generation = trainer->collection->parameters.at[position]->generation;
+  bool valid = position < trainer->state.count && trainer->state.at[position].generation == generation;
+  return valid ? trainer->state.at[position] : (dgl_trainer_state){0};
+}
+
+dgl_status dgl_trainer_read_state(const dgl_trainer *trainer, dgl_place_in_trainer place, int tensor, float *to) {
+  const dgl_parameter *p = piece_at(trainer, place);
+  const float *from = dgl_trainer_state_at(trainer, place.position).tensor[place.piece][tensor];
   size_t bytes = (size_t)p->size * sizeof *to;
   if (!from) {
     memset(to, 0, bytes);
@@ -167,8 +192,9 @@ dgl_status dgl_trainer_update(dgl_trainer *trainer) {
   const dgl_trainer_settings *settings = &trainer->settings;
   double scale;
   DGL_TRY(find_gradient_scale(trainer, &scale));
-  for (size_t i = 0; kind->distributions && i < c->parameters.count; i++)
-    DGL_TRY(check_distributions(c->parameters.at[i], settings->sparse));
+  for (size_t i = 0; kind->distributions && i < c->parameters.count; i++) {
+    DGL_EACH_PIECE(p, c->parameters.at[i]) DGL_TRY(check_distributions(p, settings->sparse));
+  }
   DGL_TRY(make_state(trainer));
   DGL_TRY(dgl_prepare_steps(c->context, c->parameters.at, c->parameters.count));
 
@@ -179,9 +205,12 @@ dgl_status dgl_trainer_update(dgl_trainer *trainer) {
                    .normalize = kind->distributions};
   kind->numbers(step.k, settings->learning_rate, settings->option, trainer->t + 1);
   for (size_t i = 0; i < c->parameters.count; i++) {
-    if (c->parameters.at[i]->frozen) continue;
-    memcpy(step.state, trainer->state.at[i].tensor, sizeof step.state);
-    dgl_parameter_step(c->parameters.at[i], &step);
+    dgl_parameter *p;
+    for (dgl_place_in_trainer place = {i}; (p = piece_at(trainer, place)); place.piece++) {
+      if (p->frozen) continue;
+      memcpy(step.state, tensors_at(trainer, place), sizeof step.state);
+      dgl_parameter_step(p, &step);
+    }
   }
   move_to(trainer, trainer->t + 1);
   trainer->tally.clips += scale < 1;

@@ -2,6 +2,7 @@
 #ifndef DGL_TRAIN_TRAINER_H
 #define DGL_TRAIN_TRAINER_H
 
+#include "graph/factors.h"
 #include "train/collection.h"
 #include "train/rules.h"
 
@@ -16,10 +17,17 @@ typedef struct {
   } cycle;
 } dgl_trainer_settings;
 
-/* A tensor is NULL, and stands for zeros, until the parameter's first update. */
+/* For each piece of a parameter. A tensor is NULL, and stands for zeros, until the piece's first update. */
 typedef struct {
-  float *tensor[DGL_RULE_STATES];
+  float *tensor[DGL_FACTORS][DGL_RULE_STATES];
+  uint64_t generation; /* the parameter's; state from an earlier one is void */
 } dgl_trainer_state;
+
+/* A parameter of the trainer's collection, and one of its pieces. */
+typedef struct {
+  size_t position;
+  int piece;
+} dgl_place_in_trainer;
 
 typedef struct {
   const dgl_trainer_kind *kind;
@@ -44,15 +52,20 @@ dgl_status dgl_trainer_update(dgl_trainer *trainer);
 /* Zeroes the state and t, so that a cycle is back at its floor. */
 dgl_status dgl_trainer_restart(dgl_trainer *trainer);
 
-/* Where a parameter is in the trainer's collection. */
-dgl_status dgl_trainer_find(const dgl_trainer *trainer, const dgl_parameter *p, size_t *position);
+/* Where a plain parameter or a factor is. */
+dgl_status dgl_trainer_find(const dgl_trainer *trainer, const dgl_parameter *p, dgl_place_in_trainer *place);
 
-/* Copies one of the state tensors of the parameter at `position` to the host. */
-dgl_status dgl_trainer_read_state(const dgl_trainer *trainer, size_t position, int tensor, float *to);
+dgl_trainer_state dgl_trainer_state_at(const dgl_trainer *trainer, size_t position);
 
-/* That tensor on its device, made now if it stood for zeros; and making it stand for zeros again. The parameter must
- * have no postponed step. */
-dgl_status dgl_trainer_reserve_state(dgl_trainer *trainer, size_t position, int tensor, float **values);
-void dgl_trainer_drop_state(dgl_trainer *trainer, size_t position, int tensor);
+/* Copies one of a piece's state tensors to the host. */
+dgl_status dgl_trainer_read_state(const dgl_trainer *trainer, dgl_place_in_trainer place, int tensor, float *to);
+
+/* Makes room to list the state of every parameter. */
+dgl_status dgl_trainer_list_state(dgl_trainer *trainer);
+
+/* After that: the tensor on its device, made now if it stood for zeros; and replacing it by memory that the trainer
+ * takes over, or by NULL. The piece must have no postponed step. */
+dgl_status dgl_trainer_reserve_state(dgl_trainer *trainer, dgl_place_in_trainer place, int tensor, float **values);
+void dgl_trainer_replace_state(dgl_trainer *trainer, dgl_place_in_trainer place, int tensor, float *values);
 
 #endif

@@ -22,9 +22,7 @@ end
 ---@return dgl.Parameter
 local function add_parameter(collections, name, record)
   local parent, last = name:match "^(.*/)([^/]+)$"
-  local model, sizes, options = collection(collections, parent), record.sizes, { name = last, init = 0 }
-  if record.kind ~= "lookup" then return model:parameter(sizes, options) end
-  return model:lookup(sizes[1], { sizes[2] or 1, table.unpack(sizes, 3) }, options)
+  return records.new_parameter(collection(collections, parent), record, last)
 end
 
 ---@param what string
@@ -39,13 +37,12 @@ local function loader(what, open)
     local input <close> = open(what, source)
     local found = records.under(input, prefix)
     if options.key and #found == 0 then input:fail("nothing is under the key %s", prefix) end
-    local named = records.by_name(found)
+    records.check_unique(input, found)
     for _, record in ipairs(found) do
       local name = record.name:sub(#prefix)
       if name:find "[#%s\0]" or name:find "//" or name:find "/$" then
         input:fail_at(record.line, 'no parameter can have the name "%s"', record.name)
       end
-      if named[record.name] ~= record then input:fail_at(record.line, "two records are named %s", record.name) end
       records.check_usable(input, record)
       input:plan(record, { owner = add_parameter(collections, name, record) })
     end

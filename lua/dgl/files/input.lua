@@ -1,4 +1,5 @@
 ---An open model file of either format: its records, and the one step that puts their values in place.
+local factors = require "dgl.files.factors"
 local internal = require("dgl.core").internal
 local files, raise = internal.files, internal.raise
 
@@ -10,9 +11,11 @@ local files, raise = internal.files, internal.raise
 ---@field encoding string
 ---@field offset integer
 ---@field key? string the name as the file spells it
+---@field shape? integer[] the sizes as the file spells them
 ---@field bytes? integer
 ---@field line? integer
 ---@field gradient? dgl.files.Record
+---@field factors? dgl.files.Record[] B and C, which hold the values in its place
 
 ---@class dgl.files.Input
 ---@field what string
@@ -65,6 +68,12 @@ end
 ---@param record? dgl.files.Record
 ---@param place dgl.files.Transfer
 function Input:plan(record, place)
+  if record and record.factors then
+    for k, factor in ipairs(record.factors) do
+      self:plan(factor, { owner = place.owner, piece = k, rank = factors.rank_of(record) })
+    end
+    return
+  end
   place.record, place.encoding, place.offset = record, record and record.encoding, record and record.offset or -1
   self.loads[#self.loads + 1] = place
   if record and record.gradient then self:plan(record.gradient, { owner = place.owner, part = "gradient" }) end
@@ -81,6 +90,7 @@ function Input:commit()
   if files.stamp(self.file) ~= self.stamp then
     self:fail "the file changed while it was being read; the load was left half done"
   end
+  self.loads = {}
 end
 
 local input = {}

@@ -1,5 +1,6 @@
 ---The methods of a model that save and load it.
 local dynet = require "dgl.files.dynet"
+local factors = require "dgl.files.factors"
 local inputs = require "dgl.files.input"
 local internal = require("dgl.core").internal
 local records = require "dgl.files.records"
@@ -44,7 +45,7 @@ function methods.save(model, path, options)
   elseif format == nil or format == "safetensors" then
     if append then raise(what .. ': append needs format = "dynet"') end
     local metadata = { ["dgl.graph"] = graph ~= nil and graph_text(what, graph) or nil }
-    replace(what, path, function(output) safetensors.write(output, entries, metadata) end)
+    replace(what, path, function(output) safetensors.write(output, factors.split(entries), metadata) end)
   else
     raise(('%s: format must be "safetensors" or "dynet", got %s'):format(what, tostring(format)))
   end

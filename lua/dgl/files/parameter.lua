@@ -1,4 +1,5 @@
 ---The method of a parameter that loads it alone.
+local factors = require "dgl.files.factors"
 local inputs = require "dgl.files.input"
 local internal = require("dgl.core").internal
 local records = require "dgl.files.records"
@@ -16,11 +17,13 @@ function methods.load(p, path, key)
   local name = (key or p:name()):gsub("^/?", "/")
   local input <close> = inputs.open(what, path)
   local entry = records.entry(p, p:name())
-  for _, record in ipairs(records.under(input, name)) do
-    if record.name == name then
-      records.check_fit(input, record, entry)
-      input:plan(record, entry)
-      return input:commit()
+  for _, whole in ipairs(records.under(input, factors.matrix_of(name) or name)) do
+    for _, record in ipairs { whole, table.unpack(whole.factors or {}) } do
+      if record.name == name then
+        records.check_fit(input, record, entry)
+        input:plan(record, entry)
+        return input:commit()
+      end
     end
   end
   input:fail("nothing has the key %s", name)

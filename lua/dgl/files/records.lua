@@ -1,4 +1,5 @@
 ---Parameters as records, and matching a file's records to them.
+local factors = require "dgl.files.factors"
 local internal = require("dgl.core").internal
 local records = {}
 
@@ -8,10 +9,11 @@ local READABLE = { F32 = true, F16 = true, BF16 = true, F64 = true, text = true 
 ---A tensor of a parameter or a trainer, as a file would list it.
 ---@class dgl.files.Entry: dgl.files.Transfer
 ---@field name string
----@field kind "parameter"|"lookup"|"state"
+---@field kind? "parameter"|"lookup"|"state"
 ---@field sizes integer[] a lookup has its count first
 ---@field exists? boolean false for state that stands for zeros
 ---@field data? string bytes to write in place of a tensor
+---@field dtype? string of those bytes, "U8" by default
 
 ---@param shape integer[] a lookup has its count last
 ---@param lookup boolean
@@ -55,6 +57,17 @@ function records.entry(p, name)
   }
 end
 
+---A new parameter or lookup of zeros that the record fits.
+---@param model dgl.Model
+---@param record dgl.files.Record
+---@param name? string
+---@return dgl.Parameter
+function records.new_parameter(model, record, name)
+  local sizes, options = record.sizes, { name = name, init = 0 }
+  if record.kind ~= "lookup" then return model:parameter(sizes, options) end
+  return model:lookup(sizes[1], { sizes[2] or 1, table.unpack(sizes, 3) }, options)
+end
+
 ---A model's parameters, with `prefix` in place of the collection's own name.
 ---@param what string
 ---@param model dgl.Model
@@ -81,7 +94,7 @@ function records.prefix(what, key)
   return key:sub(-1) == "/" and key or key .. "/"
 end
 
----The records of parameters and lookups whose names start with the prefix.
+---The records of parameters and lookups whose names start with the prefix. A factored matrix has one.
 ---@param input dgl.files.Input
 ---@param prefix string
 ---@return dgl.files.Record[]
@@ -90,7 +103,7 @@ function records.under(input, prefix)
   for _, record in ipairs(input.records) do
     if record.kind ~= "state" and record.name:sub(1, #prefix) == prefix then found[#found + 1] = record end
   end
-  return found
+  return factors.join(input, found, records.by_name(found))
 end
 
 ---@param record dgl.files.Record|dgl.files.Entry
@@ -103,6 +116,9 @@ end
 ---@param input dgl.files.Input
 ---@param record dgl.files.Record
 function records.check_usable(input, record)
+  for _, factor in ipairs(record.factors or {}) do
+    records.check_usable(input, factor)
+  end
   if not READABLE[record.encoding] then
     input:fail("%s holds %s values, but only F32, F16, BF16 and F64 can be loaded", record.name, record.encoding)
   end
@@ -140,6 +156,15 @@ function records.by_name(list)
     named[item.name] = item
   end
   return named
+end
+
+---@param input dgl.files.Input
+---@param found dgl.files.Record[]
+function records.check_unique(input, found)
+  local named = records.by_name(found)
+  for _, record in ipairs(found) do
+    if named[record.name] ~= record then input:fail_at(record.line, "two records are named %s", record.name) end
+  end
 end
 
 ---The first few names of the list that `others` lacks, in words; nil if it has them all.

@@ -84,6 +84,7 @@ local function read_record(input, key, tensor, start)
     name = kind and key or key:gsub("^/?", "/"),
     kind = kind,
     sizes = #tensor.shape > 0 and tensor.shape or { 1 },
+    shape = tensor.shape,
     encoding = tensor.dtype,
     offset = start + range[1],
     bytes = bytes,
@@ -160,14 +161,18 @@ end
 
 ---@param output dgl.files.Output
 ---@param entries dgl.files.Entry[] those with `data` last, to keep the others aligned
----@param metadata table<string, string> gains dgl's own keys
+---@param metadata table<string, string> gains dgl's own keys, and loses the kinds of other tensors
 function safetensors.write(output, entries, metadata)
   local tensors, digests, offset = {}, {}, 0
   metadata[VERSION], metadata[CHECKSUM] = tostring(THIS_VERSION), files.digest ""
+  for key in pairs(metadata) do
+    if key:sub(1, #KIND) == KIND then metadata[key] = nil end
+  end
   for _, entry in ipairs(entries) do
     if not utf8.len(entry.name) then output:fail("the name %s is not UTF-8", entry.name) end
-    local dtype = entry.data and "U8" or "F32"
-    local finish = offset + VALUE_BYTES[dtype] * math.tointeger(records.count(entry.sizes))
+    local dtype = entry.dtype or entry.data and "U8" or "F32"
+    local finish = offset
+      + (entry.data and #entry.data or VALUE_BYTES[dtype] * math.tointeger(records.count(entry.sizes)))
     tensors[entry.name] = { dtype = dtype, shape = entry.sizes, data_offsets = { offset, finish } }
     metadata[KIND .. entry.name], offset = entry.kind, finish
   end
