@@ -14,6 +14,7 @@ find_package(ZLIB REQUIRED)
 find_library(DGL_STATIC_LUA liblua5.4.a)
 find_library(DGL_LIBMVEC mvec)
 find_library(DGL_JANSSON jansson REQUIRED)
+find_library(DGL_LIBEDIT edit REQUIRED)
 find_path(DGL_XXHASH xxhash.h REQUIRED)
 
 set(CMAKE_C_STANDARD 11)
@@ -80,7 +81,8 @@ set_target_properties(dgl_core PROPERTIES PREFIX "" OUTPUT_NAME core LIBRARY_OUT
 
 # ---- The command ----
 
-file(GLOB_RECURSE lua_modules CONFIGURE_DEPENDS lua/dgl/*.lua)
+file(GLOB_RECURSE lua_modules CONFIGURE_DEPENDS lua/dgl/*.lua lua/types/*.lua) # the types are the REPL's help
+list(FILTER lua_modules EXCLUDE REGEX "/types/operations.lua$")
 add_custom_command(
   OUTPUT embedded.c
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/lua "-DFILES=${lua_modules}" -DOUTPUT=embedded.c
@@ -91,7 +93,8 @@ add_custom_command(
 file(GLOB host_sources CONFIGURE_DEPENDS src/host/*.c)
 add_executable(dgl ${host_sources} embedded.c)
 target_compile_definitions(dgl PRIVATE DGL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(dgl PRIVATE dgl_binding)
+target_link_libraries(dgl PRIVATE dgl_binding ${DGL_LIBEDIT})
+target_link_options(dgl PRIVATE LINKER:--wrap=lua_resume) # see src/host/interrupt.c
 if(DGL_STATIC_LUA)
   # Recording a graph is mostly calls into Lua's API, which are cheaper within one executable. All of the API is kept
   # and exported, for the C modules that scripts load.

@@ -9,6 +9,7 @@ core.internal.set_library_source((debug.getinfo(1, "S").source:gsub("init%.lua$"
 ---@field data dgl.data
 ---@field nn dgl.nn
 ---@field progress fun(total: number, options?: { label?: string, unit?: string, file?: file* }): dgl.Progress
+---@field repl fun()
 ---@field schedule dgl.schedule
 ---@field vocab fun(): dgl.Vocab
 local dgl = {}
@@ -17,6 +18,6 @@ for name, value in pairs(core) do
   if name ~= "internal" then dgl[name] = value end
 end
 
-lazy(dgl, "dgl.", { "checkpoint", "data", "nn", "progress", "schedule", "vocab" })
+lazy(dgl, "dgl.", { "checkpoint", "data", "nn", "progress", "repl", "schedule", "vocab" })
 
 return dgl

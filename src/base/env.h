@@ -18,6 +18,7 @@ typedef enum {
   DGL_EDEVICE,  /* a device is missing or has failed */
   DGL_EINVALID, /* check_validity found a NaN or an infinity */
   DGL_EIO,
+  DGL_ESTOPPED, /* the context was interrupted */
 } dgl_status;
 
 enum { DGL_MESSAGE_SIZE = 768, DGL_ALIGNMENT = 64 };

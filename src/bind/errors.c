@@ -41,6 +41,7 @@ void dgl_raise(lua_State *L, const char *format, ...) {
 
 void dgl_check(lua_State *L, const char *what, dgl_status status) {
   if (status == DGL_OK) return;
+  if (status == DGL_ESTOPPED) dgl_context_of(L)->interrupted = false; /* an interrupt is raised once */
   dgl_raise(L, "%s%s%s", what ? what : "", what ? ": " : "", dgl_context_of(L)->env.message);
 }
 

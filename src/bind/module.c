@@ -46,3 +46,11 @@ __attribute__((visibility("default"))) int luaopen_dgl_core(lua_State *L) {
   lua_setfield(L, LUA_REGISTRYINDEX, MODULE);
   return 1;
 }
+
+dgl_context *dgl_require_context(lua_State *L) {
+  luaL_requiref(L, MODULE, luaopen_dgl_core, 0);
+  lua_getfield(L, LUA_REGISTRYINDEX, BINDING);
+  const dgl_binding *binding = lua_touserdata(L, -1);
+  lua_pop(L, 2);
+  return binding->context;
+}

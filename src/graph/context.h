@@ -2,6 +2,8 @@
 #ifndef DGL_GRAPH_CONTEXT_H
 #define DGL_GRAPH_CONTEXT_H
 
+#include <stdatomic.h>
+
 #include "base/random.h"
 #include "device/device.h"
 
@@ -28,6 +30,9 @@ typedef struct dgl_context {
   bool busy;           /* the engine is calling out, and must not be called back */
   double weight_decay; /* the default of new collections */
 
+  /* Stops passes between their steps until it is cleared. A signal handler or another thread may set it. */
+  atomic_bool interrupted;
+
   struct dgl_kinds *kinds;
   struct dgl_catalog *catalog;
   dgl_arena scratch;       /* host memory for one call: take a mark, and rewind to it */
@@ -48,6 +53,12 @@ void dgl_context_close(dgl_context *context);
 static inline dgl_status dgl_check_idle(dgl_context *context) {
   if (!context->busy) return DGL_OK;
   return dgl_fail(&context->env, DGL_ESTATE, "only tensors can be used inside the functions of dgl.define_op");
+}
+
+/* Only for places where failing leaves parameters and their gradients untouched. */
+static inline dgl_status dgl_check_interrupt(dgl_context *context) {
+  if (!atomic_load_explicit(&context->interrupted, memory_order_relaxed)) return DGL_OK;
+  return dgl_fail(&context->env, DGL_ESTOPPED, "interrupted");
 }
 
 /* Restarts the random stream. 0 draws a seed from the system. */

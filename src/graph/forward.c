@@ -35,7 +35,7 @@ static dgl_status keep_schedule(dgl_graph *g, const dgl_schedule *s) {
   return DGL_OK;
 }
 
-static dgl_status run_units(dgl_graph *g) {
+static dgl_status run_units(dgl_graph *g, bool stoppable) {
   dgl_context *context = g->context;
   dgl_schedule schedule;
   DGL_TRY(dgl_make_schedule(g, g->options.autobatch, &schedule));
@@ -48,7 +48,8 @@ static dgl_status run_units(dgl_graph *g) {
   for (size_t s = 0; s < schedule.steps && status == DGL_OK; s++) {
     dgl_nodes step = dgl_step_at(&schedule, s);
     double started = context->profiling ? dgl_now() : 0;
-    status = run_step(g, step);
+    if (stoppable) status = dgl_check_interrupt(context);
+    if (status == DGL_OK) status = run_step(g, step);
     if (status == DGL_OK) status = dgl_tally_step(g, step, false, started);
     if (status == DGL_OK && g->options.check_validity) status = dgl_check_value(g, step.at[0]);
     dgl_arena_rewind(&context->scratch, mark);
@@ -139,9 +140,9 @@ void dgl_forget_plan(dgl_node *node) {
 }
 
 /* Runs the units if listing them went well. After a failure they are left without values, as they were. */
-static dgl_status finish_plan(dgl_graph *g, dgl_status status, dgl_arena_mark scratch) {
+static dgl_status finish_plan(dgl_graph *g, dgl_status status, dgl_arena_mark scratch, bool stoppable) {
   g->whole.steps = 0;
-  if (status == DGL_OK) status = run_units(g);
+  if (status == DGL_OK) status = run_units(g, stoppable);
   if (status != DGL_OK) dgl_forget_plans(g);
   dgl_id oldest = UINT32_MAX;
   for (size_t i = 0; i < g->units.count && (status != DGL_OK || g->checkpoints.count); i++) {
@@ -159,15 +160,16 @@ static dgl_status finish_plan(dgl_graph *g, dgl_status status, dgl_arena_mark sc
 }
 
 /* A failure may be the fault of a node that nobody needs, so it is not reported here. The nodes are left to be revived
- * one read at a time, and a read that does need the faulty one fails then. Only check_validity stops at any node. */
+ * one read at a time, and a read that does need the faulty one fails then. Only check_validity and an interrupt stop
+ * at any node. */
 static dgl_status compute_new(dgl_graph *g, dgl_id end) {
   dgl_id first = g->planned;
   dgl_arena_mark scratch = g->context->scratch.top;
-  dgl_status status = finish_plan(g, list_new(g, first, end), scratch);
+  dgl_status status = finish_plan(g, list_new(g, first, end), scratch, true);
   for (dgl_id id = first; id < end && status != DGL_OK; id++) dgl_forget_plan(dgl_node_at(g, id));
   if (!g->options.autobatch && g->plain == first) g->plain = end;
   g->planned = end;
-  return status == DGL_EINVALID ? status : DGL_OK;
+  return status == DGL_EINVALID || status == DGL_ESTOPPED ? status : DGL_OK;
 }
 
 dgl_status dgl_compute(dgl_graph *g, dgl_id id) {
@@ -187,7 +189,7 @@ dgl_status dgl_compute(dgl_graph *g, dgl_id id) {
   if (g->options.check_validity && (dgl_node_at(g, id)->flags & DGL_SOURCE)) DGL_TRY(dgl_check_value(g, id));
   dgl_id holder = dgl_holder(g, id);
   dgl_arena_mark scratch = context->scratch.top;
-  if (!dgl_node_at(g, holder)->value) DGL_TRY(finish_plan(g, revive(g, holder), scratch));
+  if (!dgl_node_at(g, holder)->value) DGL_TRY(finish_plan(g, revive(g, holder), scratch, true));
   g->asked = DGL_MAX(g->asked, id);
   return DGL_OK;
 }
@@ -200,7 +202,7 @@ dgl_status dgl_unfold(dgl_graph *g) {
     const dgl_node *node = dgl_node_at(g, id);
     if (!node->value && (node->flags & (DGL_FOLDED | DGL_TRACED | DGL_OUTDATED)) == DGL_FOLDED) status = revive(g, id);
   }
-  DGL_TRY(finish_plan(g, status, scratch));
+  DGL_TRY(finish_plan(g, status, scratch, false)); /* this may be part of a change of parameters, which must finish */
   for (dgl_id id = first; id < end; id++) {
     dgl_node *node = dgl_node_at(g, id);
     float *value = dgl_node_at(g, dgl_holder(g, id))->value;

@@ -1,4 +1,4 @@
-/* The modules of lua/dgl/, which the build copies into the command so that it runs from anywhere. */
+/* The files of lua/, which the build copies into the command so that it runs from anywhere. */
 #ifndef DGL_HOST_EMBEDDED_H
 #define DGL_HOST_EMBEDDED_H
 

@@ -6,7 +6,9 @@
 
 #include "bind/bind.h"
 #include "host/allocator.h"
+#include "host/editor.h"
 #include "host/embedded.h"
+#include "host/interrupt.h"
 
 /* Modules are compiled only when required, so start-up pays for none that a script leaves unused. */
 static int load_embedded(lua_State *L) {
@@ -18,11 +20,31 @@ static int load_embedded(lua_State *L) {
   return 1;
 }
 
+static int list_sources(lua_State *L) {
+  lua_newtable(L);
+  for (const dgl_module *module = dgl_embedded_modules; module->name; module++) {
+    lua_pushstring(L, module->source);
+    lua_setfield(L, -2, module->chunk_name);
+  }
+  return 1;
+}
+
+/* require "dgl.host": what the command has and a stock Lua lacks. */
+static int open_host(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"sources", list_sources}, {"editor", dgl_new_editor}, {"interrupts", dgl_count_interrupts}, {NULL, NULL}};
+  luaL_newlib(L, functions);
+  return 1;
+}
+
 static void preload_modules(lua_State *L) {
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   lua_pushcfunction(L, luaopen_dgl_core);
   lua_setfield(L, -2, "dgl.core");
+  lua_pushcfunction(L, open_host);
+  lua_setfield(L, -2, "dgl.host");
   for (const dgl_module *module = dgl_embedded_modules; module->name; module++) {
+    if (strncmp(module->name, "dgl", 3) != 0) continue; /* the types are only read as text */
     lua_pushlightuserdata(L, (void *)module);
     lua_pushcclosure(L, load_embedded, 1);
     lua_setfield(L, -2, module->name);
@@ -36,6 +58,7 @@ static int run(lua_State *L) {
   luaL_openlibs(L);
   lua_gc(L, LUA_GCGEN, 0, 0); /* as in `lua`; a loaded corpus is then not marked again and again */
   preload_modules(L);
+  dgl_catch_interrupts(L);
 
   lua_getglobal(L, "require");
   lua_pushliteral(L, "dgl.cli");
@@ -84,5 +107,6 @@ int main(int argc, char **argv) {
   int status = lua_toboolean(L, -1) ? EXIT_SUCCESS : EXIT_FAILURE;
   lua_close(L);
   dgl_lua_heap_free(&heap);
+  if (status != EXIT_SUCCESS) dgl_pass_on_interrupt();
   return status;
 }

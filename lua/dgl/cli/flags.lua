@@ -29,6 +29,17 @@ local function fraction(text)
   return nil, "a number, at least 0 and below 1"
 end
 
+---One size, or the sum of DyNet's four pools.
+local function megabytes(text)
+  local total, count = 0, 0
+  for part in (text .. ","):gmatch "(.-)," do
+    local size = tonumber(part)
+    if not (size and size >= 1 and size < math.huge) then return nil, "megabytes, 1 or more" end
+    total, count = total + size, count + 1
+  end
+  return (count == 1 or count == 4) and total or nil, "one number, or four with commas between"
+end
+
 local function precision(text)
   return (text == "float32" or text == "tf32" or text == "bf16") and text or nil, "float32, tf32 or bf16"
 end
@@ -57,6 +68,12 @@ end
 ---@type dgl.cli.Flag[]
 local rows = {
   { name = "-e", value = "CODE", help = "run CODE, with dgl loaded; may be repeated" },
+  {
+    name = "-l",
+    value = "MODULE",
+    help = "require MODULE into the global of that name; -l NAME=MODULE picks the name",
+  },
+  { name = "-i", help = "start the REPL after the script" },
   {
     name = "--seed",
     value = "N",
@@ -92,6 +109,7 @@ local rows = {
     read = integer(0),
     apply = function(n) dgl.configure { profiling = math.min(n, 2) } end,
   },
+  { name = "--mem", value = "MB", help = "accepted for DyNet's sake; memory grows on demand", read = megabytes },
   {
     name = "--gpus",
     value = "N",
@@ -120,6 +138,23 @@ local rows = {
   { name = "--version", help = "show the version" },
 }
 
+local tools = {
+  { name = "vocab", help = "count a corpus's words, and sort them into classes" },
+  { name = "labels", help = "make a label map" },
+  { name = "svd", help = "compress a model's matrices to a low rank" },
+  { name = "plot", help = "draw with Graphviz" },
+  { name = "inspect", help = "describe a model file, or this machine" },
+  { name = "convert", help = "convert a model between DyNet's format and safetensors" },
+}
+
+---@param word string?
+---@return string? name the word, if it names a tool
+local function as_tool(word)
+  for _, tool in ipairs(tools) do
+    if tool.name == word then return word end
+  end
+end
+
 local spellings = {} ---@type table<string, dgl.cli.Flag>
 for _, row in ipairs(rows) do
   spellings[row.name] = row
@@ -133,10 +168,13 @@ end
 ---Reads the flag at `words[i]`.
 ---@param words string[]
 ---@param i integer
----@param given table<string, any[]> gets the flag's value
+---@param line dgl.cli.CommandLine gets the flag's value
 ---@return integer last the flag's last word
-local function read_flag(words, i, given)
+local function read_flag(words, i, line)
   local spelling, text = words[i]:match "^(%-%-[^=]+)=(.*)"
+  if not spelling then
+    spelling, text = words[i]:match "^(%-[el])(.+)"
+  end
   spelling = spelling or words[i]
   local row = spellings[spelling] or error(("unknown flag %s; see dgl --help"):format(spelling), 0)
   local value, expected = true, nil ---@type any, string?
@@ -155,15 +193,17 @@ local function read_flag(words, i, given)
   elseif text then
     error(spelling .. " takes no value", 0)
   end
-  if row.once and given[row.name] then error(row.name .. " is given twice", 0) end
-  given[row.name] = given[row.name] or {}
-  table.insert(given[row.name], value)
+  if row.once and line.given[row.name] then error(row.name .. " is given twice", 0) end
+  line.given[row.name] = value
+  table.insert(line.in_order, { name = row.name, value = value })
   return i
 end
 
 ---@class dgl.cli.CommandLine
----@field given table<string, any[]> each flag's values, in order, by the flag's name
----@field script? string
+---@field given table<string, any> each flag's last value, by the flag's name
+---@field in_order { name: string, value: any }[] every flag that was given
+---@field script? string "-" is standard input
+---@field tool? string the script, if it is a tool's name
 ---@field arg string[] as in `lua`: the script at 0, or the command if there is none
 
 ---Raises a message for the user, with no position, if the line is wrong.
@@ -171,17 +211,18 @@ end
 ---@return dgl.cli.CommandLine
 function flags.parse(words)
   local given, kept = {}, { [0] = words[0] }
+  local line = { given = given, in_order = {}, arg = {} } ---@type dgl.cli.CommandLine
   local script_at, flags_ended = nil, false
   local i = 1
   while words[i] do
     local word, last = words[i], i
     if word:find "^%-%-dynet[-_]" then
-      last = read_flag(words, i, given)
+      last = read_flag(words, i, line)
     else
       if word == "--" and not flags_ended then
         flags_ended = true
-      elseif word:find "^%-" and not flags_ended then
-        last = read_flag(words, i, given)
+      elseif word:find "^%-." and not flags_ended then
+        last = read_flag(words, i, line)
       elseif not script_at then
         script_at, flags_ended = #kept + 1, true
       end
@@ -194,26 +235,43 @@ function flags.parse(words)
       error(("%s cannot be given with %s"):format(row.name, row.excludes), 0)
     end
   end
-  return { given = given, script = kept[script_at], arg = table.move(kept, 0, #kept, -(script_at or 0), {}) }
+  line.script, line.tool = kept[script_at], as_tool(kept[script_at])
+  table.move(kept, 0, #kept, -(script_at or 0), line.arg)
+  return line
 end
 
 ---Configures the engine.
----@param given table<string, any[]>
+---@param given table<string, any>
 function flags.apply(given)
   for _, row in ipairs(rows) do
-    local values = given[row.name]
-    if values and row.apply then row.apply(values[#values]) end
+    if given[row.name] and row.apply then row.apply(given[row.name]) end
   end
 end
 
----@return string
-function flags.help()
-  local lines = { "usage: dgl [flags] [script.lua [args]]", "", "With no script and no -e, dgl starts a REPL.", "" }
-  for _, row in ipairs(rows) do
-    lines[#lines + 1] = ("  %-18s %s"):format(row.name .. " " .. (row.value or ""), row.help)
+local HELP = [=[
+usage: dgl [flags] [script.lua [args]]
+       dgl [flags] TOOL [args]
+
+With no script and no -e, dgl starts a REPL. The script - is standard input.
+
+Flags:
+%s
+
+DyNet's spellings (--dynet-seed 1, --dynet_seed=1) work anywhere on the line.
+
+Tools:
+%s]=]
+
+---@param entries { name: string, value?: string, help: string }[]
+local function listing(entries)
+  local lines = {}
+  for i, entry in ipairs(entries) do
+    lines[i] = ("  %-18s %s"):format(entry.name .. " " .. (entry.value or ""), entry.help)
   end
-  lines[#lines + 1] = "\nDyNet's spellings (--dynet-seed 1, --dynet_seed=1) work anywhere on the line."
   return table.concat(lines, "\n")
 end
+
+---@return string
+function flags.help() return HELP:format(listing(rows), listing(tools)) end
 
 return flags

@@ -12,10 +12,28 @@ local function run_code(code)
   return run.protected(chunk)
 end
 
+---@param text string `module`, or `global=module`
+---@return boolean succeeded
+local function load_module(text)
+  local global, module = text:match "^(.-)=(.*)"
+  local succeeded, value = run.protected(require, module or text)
+  _G[global or text] = value
+  return succeeded
+end
+
+local preludes = { ["-e"] = run_code, ["-l"] = load_module }
+
+---@param name string
+---@return boolean succeeded
+local function run_tool(name)
+  local finished, succeeded = run.protected(require "dgl.tools.command", name, { table.unpack(arg) })
+  return finished and succeeded
+end
+
 ---@param path string
 ---@return boolean succeeded
 local function run_script(path)
-  local chunk, message = loadfile(path)
+  local chunk, message = loadfile(path ~= "-" and path or nil)
   if not chunk then return run.complain(message) end
   local folder = path:match "^.*/" or "./"
   package.path = ("%s?.lua;%s?/init.lua;%s"):format(folder, folder, package.path)
@@ -35,13 +53,13 @@ function cli.main(words, version)
   flags.apply(line.given)
   _G.arg = line.arg
 
-  local snippets = line.given["-e"]
-  if snippets or not line.script then _G.dgl = dgl end
-  for _, code in ipairs(snippets or {}) do
-    if not run_code(code) then return false end
+  if line.given["-e"] or line.given["-i"] or not line.script then _G.dgl = dgl end
+  for _, flag in ipairs(line.in_order) do
+    if preludes[flag.name] and not preludes[flag.name](flag.value) then return false end
   end
-  if line.script then return run_script(line.script) end
-  return snippets ~= nil or require "dgl.cli.repl"(version)
+  if line.script and not (line.tool and run_tool or run_script)(line.script) then return false end
+  if not line.given["-i"] and (line.script or line.given["-e"]) then return true end
+  return require "dgl.cli.repl"(require("dgl.cli.scope").new(), version)
 end
 
 return cli

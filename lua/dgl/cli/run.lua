@@ -9,9 +9,12 @@ function run.complain(message)
   return false
 end
 
----The frames below the user's code are the command's own, and would only distract.
+---The frames below the user's code are the command's own, and would only distract. So would a traceback that
+---only repeats the REPL's input.
 local function traceback(problem)
-  return (debug.traceback(tostring(problem), 2):gsub("^(.*)\n\t%[C%]: in function 'xpcall'.*", "%1"))
+  local frames = debug.traceback("", 2):gsub("\n\t%[C%]: in function 'xpcall'.*", "")
+  local only_input = frames:gsub("\n\t%[C%][^\n]*", ""):find "traceback:\n\tstdin:%d+: in function <stdin:1>$"
+  return tostring(problem) .. (only_input and "" or frames)
 end
 
 local function report(succeeded, ...)
