@@ -212,7 +212,7 @@ return function(model_path, options)
     end
   end
   if #results == 0 then
-    input:fail("nothing was factored: no plain matrix matches %s", options.config or '"' .. options.name_regex .. '"')
+    input:fail("nothing was factored: no plain matrix matches %s", options.config or options.name_regex)
   end
   if options.output then write(input, factored, options.output) end
   return results
