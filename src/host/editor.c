@@ -6,6 +6,13 @@
 
 #include "host/interrupt.h"
 
+#ifdef DGL_SANITIZE
+#include <sanitizer/lsan_interface.h>
+#define KNOWN_TO_LEAK(call) (__lsan_disable(), (call), __lsan_enable())
+#else
+#define KNOWN_TO_LEAK(call) (call)
+#endif
+
 static const char EDITOR[] = "dgl.Editor";
 enum { SELF = 1, PROMPT, COMPLETE }; /* the stack while a line is read */
 
@@ -94,7 +101,8 @@ static void configure(editor *e, int history_size) {
   el_set(e->line, EL_SIGNAL, 1); /* restores the terminal on Ctrl-Z, and follows its size */
   el_set(e->line, EL_PROMPT, prompt);
   el_set(e->line, EL_HIST, history, e->history);
-  el_set(e->line, EL_ADDFN, "complete", "Complete a name", complete);
+  /* libedit never frees its copies of these two strings. */
+  KNOWN_TO_LEAK(el_set(e->line, EL_ADDFN, "complete", "Complete a name", complete));
   for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) el_set(e->line, EL_BIND, keys[i][0], keys[i][1], NULL);
   el_source(e->line, NULL);
 }
