@@ -2,22 +2,29 @@
 local argparse = require "argparse"
 local dgl = require "dgl"
 
-local function count(text)
-  if text:find "^[1-9]%d*$" then return tonumber(text) end
-  return nil, ("expected a whole number above 0, got '%s'"):format(text)
+local function at_least(least)
+  return function(text)
+    if text:find "^%d+$" and tonumber(text) >= least then return tonumber(text) end
+    return nil, ("expected a whole number from %d, got '%s'"):format(least, text)
+  end
 end
+local count = at_least(1)
 
 local parser = argparse("rnnlm.lua", "Trains a language model, by default on generated sentences, and samples from it.")
 parser:option("--train", "Training text, a sentence a line.")
 parser:option("--dev", "Held-out text, to measure perplexity.")
-parser:option("--epochs", "Passes over the training text.", "3", count)
+parser:option("--epochs", "Passes over the training text.", "3", at_least(0))
 parser:option("--batch", "Sentences per update.", "16", count)
 parser:option("--embed", "Size of a word's vector.", "128", count)
 parser:option("--hidden", "Size of the LSTM's state.", "256", count)
 parser:option("--layers", "Layers of the LSTM.", "1", count)
+parser:option("--classes", "Predict one of this many classes, then a word in it. Needs --train.", nil, count)
 parser:option("--rate", "Adam's learning rate.", "0.002", tonumber)
 parser:option("--samples", "Sentences to sample at the end.", "5", count)
+parser:option("--load", "Start from this model, trained with the same text and sizes.")
+parser:option("--save", "Write the model here after each epoch.")
 local options = parser:parse()
+if options.classes and not options.train then parser:error "--classes needs --train" end
 if (options.train == nil) ~= (options.dev == nil) then parser:error "--train and --dev go together" end
 
 -- Text
@@ -50,17 +57,27 @@ local dev, dev_words = read(options.dev, 500)
 local model = dgl.model()
 local embed = model:lookup(#vocab, options.embed)
 local lstm = dgl.nn.lstm(model, { input = options.embed, hidden = options.hidden, layers = options.layers })
-local W, b = model:parameter { #vocab, options.hidden }, model:parameter(#vocab)
+
+local function class_factored_softmax()
+  local clusters = os.tmpname()
+  local _ <close> = setmetatable({}, { __close = function() os.remove(clusters) end })
+  dgl.tools.vocab(options.train, { vocab_size = #vocab, cutoff = 0, classes = options.classes, output_clusters = clusters })
+  return dgl.nn.class_factored_softmax(model, { input = options.hidden, clusters = clusters, vocab = vocab })
+end
+
+local softmax = options.classes and class_factored_softmax()
+  or dgl.nn.standard_softmax(model, { input = options.hidden, classes = #vocab, name = "softmax" })
+if options.load then model:load(options.load) end
 local trainer = dgl.trainer.adam(model, { learning_rate = options.rate })
 
----The summed loss of the batch that starts at `first`, and its number of predictions.
-local function batch_loss(sentences, first)
+---The summed loss of a batch, and its number of predictions.
+local function batch_loss(batch)
   local losses = {}
-  for s = first, math.min(first + options.batch - 1, #sentences) do
-    local sentence, state = sentences[s], lstm:start()
+  for _, sentence in ipairs(batch) do
+    local state = lstm:start()
     for i = 1, #sentence - 1 do
       state = state:step(embed[sentence[i]])
-      losses[#losses + 1] = dgl.pickneglogsoftmax(W * state:output() + b, sentence[i + 1])
+      losses[#losses + 1] = softmax:neg_log_softmax(state:output(), sentence[i + 1])
     end
   end
   return dgl.sum(losses), #losses
@@ -68,20 +85,14 @@ end
 
 -- Training
 
-local function shuffle(list)
-  for i = #list, 2, -1 do
-    local j = math.random(i)
-    list[i], list[j] = list[j], list[i]
-  end
-end
+local batches = dgl.data.batches(train, { size = options.batch })
 
 local function train_epoch(epoch)
   local bar <close> = dgl.progress(train_words, { label = "epoch " .. epoch, unit = "words" })
   local total, seen = 0, 0
-  shuffle(train)
-  for first = 1, #train, options.batch do
+  for batch in batches:each() do
     dgl.graph()
-    local loss, words = batch_loss(train, first)
+    local loss, words = batch_loss(batch)
     total, seen = total + loss:scalar(), seen + words
     loss:backward()
     trainer:update()
@@ -91,37 +102,29 @@ end
 
 local function dev_perplexity()
   local total = 0
-  for first = 1, #dev, options.batch do
+  for batch in dgl.data.batches(dev, { size = options.batch, shuffle = false }):each() do
     dgl.graph { inference = true }
-    total = total + batch_loss(dev, first):scalar()
+    total = total + batch_loss(batch):scalar()
   end
   return math.exp(total / dev_words)
 end
 
 print(("%d sentences, %d word types, %d weights"):format(#train, #vocab, model:count()))
-print(("untrained: dev perplexity %.2f"):format(dev_perplexity()))
+print(("%s: dev perplexity %.2f"):format(options.load and "loaded" or "untrained", dev_perplexity()))
 for epoch = 1, options.epochs do
   train_epoch(epoch)
   print(("epoch %d: dev perplexity %.2f"):format(epoch, dev_perplexity()))
+  if options.save then model:save(options.save) end
 end
 
 -- Sampling
-
-local function draw(probabilities)
-  local rest = math.random()
-  for id, p in ipairs(probabilities) do
-    rest = rest - p
-    if rest < 0 then return id end
-  end
-  return #probabilities -- rounding left the sum just under 1
-end
 
 local function sample(longest)
   dgl.graph { inference = true }
   local state, id, words = lstm:start(), boundary, {}
   while #words < longest do
     state = state:step(embed[id])
-    id = draw(dgl.softmax(W * state:output() + b):value():flat())
+    id = softmax:sample(state:output())
     if id == boundary then break end
     words[#words + 1] = vocab:word(id)
   end

@@ -11,6 +11,7 @@ core.internal.set_library_source((debug.getinfo(1, "S").source:gsub("init%.lua$"
 ---@field progress fun(total: number, options?: { label?: string, unit?: string, file?: file* }): dgl.Progress
 ---@field repl fun()
 ---@field schedule dgl.schedule
+---@field tools dgl.tools
 ---@field vocab fun(): dgl.Vocab
 local dgl = {}
 
@@ -18,6 +19,6 @@ for name, value in pairs(core) do
   if name ~= "internal" then dgl[name] = value end
 end
 
-lazy(dgl, "dgl.", { "checkpoint", "data", "nn", "progress", "repl", "schedule", "vocab" })
+lazy(dgl, "dgl.", { "checkpoint", "data", "nn", "progress", "repl", "schedule", "tools", "vocab" })
 
 return dgl

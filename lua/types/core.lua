@@ -87,6 +87,33 @@ function internal.parse_vector(line, size) end
 ---@return dgl.Tensor?
 function internal.unpack_vector(bytes) end
 
+---@param path string
+---@return boolean?, string?
+function internal.make_folder(path) end
+
+---Whether both exist, and are one file.
+---@param a string
+---@param b string
+---@return boolean
+function internal.same_file(a, b) end
+
+---The order of bytes, in every locale.
+---@param a string
+---@param b string
+---@return boolean
+function internal.precedes(a, b) end
+
+---@return integer? count, string why_none
+function internal.count_gpus() end
+
+---@return string
+function internal.describe_blas() end
+
+---An empty list with room for that many.
+---@param length integer
+---@return table
+function internal.new_list(length) end
+
 ---Splits at ASCII spaces and tabs.
 ---@param line string without NUL bytes
 ---@return string[]

@@ -73,7 +73,8 @@ function Graph:dot() end
 
 ---Draws the graph with Graphviz, in the format of the path's extension.
 ---@param path string
-function Graph:plot(path) end
+---@param options? { fold?: boolean } `fold` draws repeated steps once
+function Graph:plot(path, options) end
 
 ---Writes every node's value and gradient.
 ---@param options? { file?: string|file*, values?: boolean, gradients?: boolean, nan_check_only?: boolean }

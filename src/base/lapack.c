@@ -44,6 +44,11 @@ static dgl_status find(dgl_env *env, const char *name, void *address_of_function
   return function ? DGL_OK : dgl_fail(env, DGL_EDEVICE, "%s was built without LAPACK: it lacks %s", LIBRARY, name);
 }
 
+const char *dgl_describe_lapack(dgl_env *env) {
+  const char *(*configuration)(void);
+  return find(env, "openblas_get_config", &configuration) == DGL_OK ? configuration() : env->message;
+}
+
 /* ---- Inverses and determinants ---- */
 
 /* Rounding seldom leaves a singular matrix's pivot at exactly 0. Factoring in doubles leaves it so far below anything

@@ -16,4 +16,7 @@ dgl_status dgl_multiply_squares(dgl_env *env, int32_t count, int32_t n, float sc
 /* a {m, n} = u {m, r} diag(s) vt {r, n}, where r is the lesser of m and n and s descends. It destroys `a`. */
 dgl_status dgl_svd(dgl_arena *scratch, int32_t m, int32_t n, float *a, float *u, float *s, float *vt);
 
+/* OpenBLAS's version and kernels, or why it cannot be loaded. The text lasts until the next failure. */
+const char *dgl_describe_lapack(dgl_env *env);
+
 #endif

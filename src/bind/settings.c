@@ -1,4 +1,5 @@
 /* dgl.seed, dgl.clock, dgl.memory, dgl.devices and dgl.configure. */
+#include "base/lapack.h"
 #include "bind/bind.h"
 #include "cpu/cpu.h"
 
@@ -47,6 +48,23 @@ static int devices(lua_State *L) {
     lua_pushstring(L, context->devices[d]->name);
     lua_rawseti(L, -2, d + 1);
   }
+  return 1;
+}
+
+/* How many the machine has, or nil and why it has none. */
+static int count_gpus(lua_State *L) {
+  dgl_context *context = dgl_context_of(L);
+  int gpus = 0;
+  if (dgl_context_count_gpus(context, &gpus) == DGL_OK)
+    lua_pushinteger(L, gpus);
+  else
+    lua_pushnil(L);
+  lua_pushstring(L, context->env.message);
+  return 2;
+}
+
+static int describe_blas(lua_State *L) {
+  lua_pushstring(L, dgl_describe_lapack(&dgl_context_of(L)->env));
   return 1;
 }
 
@@ -134,5 +152,7 @@ int dgl_open_settings(lua_State *L) {
   static const luaL_Reg functions[] = {{"seed", seed},       {"clock", wall_clock},    {"memory", memory},
                                        {"devices", devices}, {"configure", configure}, {NULL, NULL}};
   dgl_set_functions(L, functions);
+  luaL_getsubtable(L, 1, "internal");
+  dgl_set_functions(L, (const luaL_Reg[]){{"count_gpus", count_gpus}, {"describe_blas", describe_blas}, {NULL, NULL}});
   return 0;
 }

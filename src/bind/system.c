@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -52,9 +53,27 @@ static int matches_whole(lua_State *L) {
   return 2;
 }
 
+/* One that is there already counts as made. */
+static int make_folder(lua_State *L) {
+  const char *path = dgl_check_string(L, "make_folder", "the path", 1);
+  struct stat found;
+  return luaL_fileresult(L, (stat(path, &found) == 0 && S_ISDIR(found.st_mode)) || mkdir(path, 0777) == 0, path);
+}
+
+static int same_file(lua_State *L) {
+  struct stat a, b;
+  lua_pushboolean(L, stat(luaL_checkstring(L, 1), &a) == 0 && stat(luaL_checkstring(L, 2), &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino);
+  return 1;
+}
+
+/* An empty list with room, which saves growing it again and again. */
+static int new_list(lua_State *L) {
+  lua_createtable(L, (int)dgl_check_integer(L, "new_list", "the length", 1, 0, INT32_MAX), 0);
+  return 1;
+}
+
 int dgl_open_system(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"is_terminal", is_terminal}, {"spawn", spawn}, {"matches_whole", matches_whole}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"is_terminal", is_terminal}, {"spawn", spawn}, {"matches_whole", matches_whole}, {"new_list", new_list}, {"make_folder", make_folder}, {"same_file", same_file}, {NULL, NULL}};
   luaL_getsubtable(L, 1, "internal");
   dgl_set_functions(L, functions);
   return 0;

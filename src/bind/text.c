@@ -77,6 +77,12 @@ static int is_plain(lua_State *L) {
   return 1;
 }
 
+/* The order of bytes, for words without NUL. Lua's own `<` follows the locale. */
+static int precedes(lua_State *L) {
+  lua_pushboolean(L, strcmp(luaL_checkstring(L, 1), luaL_checkstring(L, 2)) < 0);
+  return 1;
+}
+
 /* Up to 15 digits over a power of ten: both are exact in a double, so their quotient is the correctly rounded value.
  * strtod takes five times as long, and gets the rest. Returns the end of the token, or NULL if it is no number. */
 static const char *parse_number(const char *token, double *x) {
@@ -130,7 +136,7 @@ static int unpack_vector(lua_State *L) {
 }
 
 int dgl_open_text(lua_State *L) {
-  static const luaL_Reg functions[] = {{"open_text", open_text},         {"split", split},
+  static const luaL_Reg functions[] = {{"open_text", open_text},         {"split", split}, {"precedes", precedes},
                                        {"is_plain", is_plain},           {"parse_vector", parse_vector},
                                        {"unpack_vector", unpack_vector}, {NULL, NULL}};
   luaL_getsubtable(L, 1, "internal");

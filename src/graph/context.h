@@ -67,6 +67,8 @@ void dgl_context_seed(dgl_context *context, uint32_t seed);
 /* A GPU is opened when it is first named, and stays open. */
 dgl_status dgl_context_find_device(dgl_context *context, const char *name, dgl_device **found);
 
+dgl_status dgl_context_count_gpus(dgl_context *context, int *gpus);
+
 /* Opens the `count` GPUs that have the most free memory, at least one. */
 dgl_status dgl_context_choose_gpus(dgl_context *context, int count, dgl_device **best);
 

@@ -9,7 +9,7 @@
 enum { HIGHEST_GPU = 255 };
 
 /* The module stays loaded: CUDA's runtime leaves threads and handlers behind. */
-static dgl_status load_module(dgl_context *context, int *gpus) {
+dgl_status dgl_context_count_gpus(dgl_context *context, int *gpus) {
   dgl_env *env = &context->env;
   if (!context->gpu) {
     const char *chosen = secure_getenv("DGL_GPU_MODULE");
@@ -28,7 +28,7 @@ static dgl_status open_gpu(dgl_context *context, int number, dgl_device **opened
   DGL_TRY(dgl_check_idle(context));
   dgl_env *env = &context->env;
   int gpus;
-  DGL_TRY(load_module(context, &gpus));
+  DGL_TRY(dgl_context_count_gpus(context, &gpus));
   if (number >= gpus)
     return dgl_fail(env, DGL_EDEVICE, "there is no GPU:%d: this machine has %d, numbered from 0", number, gpus);
   if (context->device_count == DGL_MAX_DEVICES)
@@ -61,7 +61,7 @@ dgl_status dgl_context_choose_gpus(dgl_context *context, int count, dgl_device *
   dgl_env *env = &context->env;
   int gpus;
   size_t spare[HIGHEST_GPU + 1];
-  DGL_TRY(load_module(context, &gpus));
+  DGL_TRY(dgl_context_count_gpus(context, &gpus));
   gpus = DGL_MIN(gpus, DGL_LENGTH(spare));
   if (count > gpus) return dgl_fail(env, DGL_EDEVICE, "%d GPUs were asked for, but this machine has %d", count, gpus);
   for (int number = 0; number < gpus; number++) {

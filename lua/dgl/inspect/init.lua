@@ -26,11 +26,14 @@ end
 ---The Graphviz text goes to the path if that ends in `.dot` or `.gv`, and otherwise beside the picture.
 ---@param g dgl.Graph
 ---@param path string
-function inspect.plot(g, path)
+---@param options? { fold?: boolean }
+function inspect.plot(g, path, options)
   checked("plot", type(path) == "string" and not path:find "\0", "the path must be a string without NUL bytes")
-  local source = (path:find "%.dot$" or path:find "%.gv$") and path or path .. ".dot"
-  write("plot", source, graphviz.network((nodes.of(g, "plot"))))
-  if source ~= path then checked("plot", graphviz.render(source, path)) end
+  internal.check_options("plot", options, { "fold" })
+  local source, list = (path:find "%.dot$" or path:find "%.gv$") and path or path .. ".dot", nodes.of(g, "plot")
+  local command = source ~= path and graphviz.command("plot", source, path)
+  write("plot", source, graphviz.network(options and options.fold and nodes.fold(list) or list))
+  if command then graphviz.render("plot", command) end
 end
 
 ---@param g dgl.Graph

@@ -8,6 +8,7 @@ local nodes = {}
 ---@field operation string
 ---@field arguments integer[] positions in the same list
 ---@field shape dgl.Shape
+---@field count? integer how many nodes it stands for, once folded
 ---@field name? string a parameter's, or that of the table which a lookup reads
 
 ---The nearest nodes behind this one that have a number, and the name of a hidden table among them.
@@ -68,6 +69,43 @@ end
 ---@return string
 function nodes.shape_text(shape)
   return ("{%s%s}"):format(table.concat(shape, ","), (shape.batch or 1) > 1 and ",batch=" .. shape.batch or "")
+end
+
+-- A node's own part of what makes it a repeat: its operation, and the parameters that it names or uses.
+local function role_of(list, node)
+  local parts = { node.operation, node.name }
+  for _, argument in ipairs(node.arguments) do
+    parts[#parts + 1] = list[argument].operation == "parameter" and list[argument].name or nil
+  end
+  return table.concat(parts, " ")
+end
+
+---One node for all that have the same role and shape, and operands of the same roles. A recurrence becomes a cycle,
+---however long the sequence. The last node stays last, and alone.
+---@param list dgl.inspect.Node[]
+---@return dgl.inspect.Node[]
+function nodes.fold(list)
+  local folded, place_of_key, place, roles, linked = {}, {}, {}, {}, {}
+  for i, node in ipairs(list) do
+    roles[i] = role_of(list, node)
+    local parts, seen = { roles[i], nodes.shape_text(node.shape), i == #list and "last" or "" }, {}
+    for _, argument in ipairs(node.arguments) do
+      parts[#parts + 1], seen[roles[argument]] = not seen[roles[argument]] and roles[argument] or nil, true
+    end
+    local key = table.concat(parts, "\n")
+    if not place_of_key[key] then
+      place_of_key[key] = #folded + 1
+      folded[#folded + 1] = { operation = node.operation, name = node.name, shape = node.shape, arguments = {}, count = 0 }
+    end
+    place[i] = place_of_key[key]
+    local one = folded[place[i]]
+    one.count = one.count + 1
+    for _, argument in ipairs(node.arguments) do
+      local edge = place[argument] .. ">" .. place[i]
+      one.arguments[#one.arguments + 1], linked[edge] = not linked[edge] and place[argument] or nil, true
+    end
+  end
+  return folded
 end
 
 return nodes
