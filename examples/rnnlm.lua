@@ -61,7 +61,10 @@ local lstm = dgl.nn.lstm(model, { input = options.embed, hidden = options.hidden
 local function class_factored_softmax()
   local clusters = os.tmpname()
   local _ <close> = setmetatable({}, { __close = function() os.remove(clusters) end })
-  dgl.tools.vocab(options.train, { vocab_size = #vocab, cutoff = 0, classes = options.classes, output_clusters = clusters })
+  dgl.tools.vocab(
+    options.train,
+    { vocab_size = #vocab, cutoff = 0, classes = options.classes, output_clusters = clusters }
+  )
   return dgl.nn.class_factored_softmax(model, { input = options.hidden, clusters = clusters, vocab = vocab })
 end
 

@@ -28,7 +28,17 @@ describe("examples/rnnlm.lua #process", function()
     local folder <close> = files.temporary_folder()
     local text, saved = folder:write("text", ("a b c d\nb a e\n"):rep(40)), folder.path .. "/model"
     local function run(...)
-      return output { "examples/rnnlm.lua", "--train", text, "--dev", text, "--hidden=8", "--classes=3", "--rate=0.1", ... }
+      return output {
+        "examples/rnnlm.lua",
+        "--train",
+        text,
+        "--dev",
+        text,
+        "--hidden=8",
+        "--classes=3",
+        "--rate=0.1",
+        ...,
+      }
     end
     local perplexity = run("--save", saved):match "epoch 3: dev perplexity (%S+)"
     assert.is_true(tonumber(perplexity) < 2)

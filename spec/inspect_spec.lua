@@ -132,6 +132,7 @@ describe("check_validity", function()
   it("accepts -inf as probability 0, and nowhere else", function()
     local masked = dgl.input { 0, 0 } + dgl.input { -math.huge, 0 }
     assert.same({ 0, 1 }, masked:log_softmax():exp():value():flat())
+    assert.same({ -math.huge, 0 }, dgl.zeros(2):log_softmax({ 2 }):value():flat())
     expect.error("infinity in the value of log", function() dgl.log(dgl.input(0)):value() end)
   end)
 

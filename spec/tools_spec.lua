@@ -30,13 +30,15 @@ describe("the tools #process", function()
     before_each(function() folder:write("text", "the cat sat\n</s> the dog sat </s>\r\nthe cat ran") end)
 
     it("writes the vocabulary and its classes, in folders that it makes", function()
-      local outputs = { "--output-vocab=a/b/v", "--output-word2class=w", "--output-class2index=i", "--output-clusters=c" }
+      local outputs =
+        { "--output-vocab=a/b/v", "--output-word2class=w", "--output-class2index=i", "--output-clusters=c" }
       local report = succeeds("vocab", "text", "--vocab-size", "10", "--classes", "3", table.unpack(outputs))
       assert.matches("10 entries were asked for, but the text has 6 words, and 4 after the cutoff", report)
       assert.equal("1\t3\t</s>\t1\n2\t3\tthe\t2\n3\t2\t<unk>\t2\n4\t2\tcat\t3\n5\t2\tsat\t3\n", text_of "a/b/v")
       assert.same({ "1\n2\n2\n3\n3\n", "1\n2\n4\n" }, { text_of "w", text_of "i" })
       local vocab = dgl.data.vocab(folder.path .. "/a/b/v"):freeze()
-      local softmax = dgl.nn.class_factored_softmax(dgl.model(), { input = 2, clusters = folder.path .. "/c", vocab = vocab })
+      local softmax =
+        dgl.nn.class_factored_softmax(dgl.model(), { input = 2, clusters = folder.path .. "/c", vocab = vocab })
       assert.same({ 3, batch = 1 }, softmax:class_logits(dgl.zeros(2)):shape())
     end)
 
@@ -47,11 +49,20 @@ describe("the tools #process", function()
 
     it("counts one boundary for each line, and a marker inside it as a word", function()
       local entries = dgl.tools.vocab(folder:write("t", "a </s> b\n\n</s>\n"), { vocab_size = 9, cutoff = 0 })
-      assert.same({ "</s>", 4, "a", "b", 0 }, { entries[1].word, entries[1].count, entries[2].word, entries[3].word, entries[4].count })
+      assert.same(
+        { "</s>", 4, "a", "b", 0 },
+        { entries[1].word, entries[1].count, entries[2].word, entries[3].word, entries[4].count }
+      )
     end)
 
     it("refuses bad input and writes nothing", function()
-      refuses("--vocab-size must be a whole number from 1, got 0", "vocab", "text", "--vocab-size=0", "--output-vocab=out")
+      refuses(
+        "--vocab-size must be a whole number from 1, got 0",
+        "vocab",
+        "text",
+        "--vocab-size=0",
+        "--output-vocab=out"
+      )
       refuses('got "12x"', "vocab", "text", "--vocab-size=12x", "--output-vocab=out")
       refuses("--vocab-size", "vocab", "text", "--output-vocab=out")
       local function refuses_with(cause, ...) refuses(cause, "vocab", "--vocab-size=5", "--output-vocab=out", ...) end
@@ -68,7 +79,17 @@ describe("the tools #process", function()
     it("writes each column's labels in order of first appearance, and leaves a file that exists", function()
       folder:write("rows", "b 1 Y\n\na 2 X\nb 3 Y\n")
       folder:write("kept", "old")
-      local report = succeeds("labels", "rows", "--column", "2", "--output=kept", "--column", "-1", "--output=last", "--trace-level=1")
+      local report = succeeds(
+        "labels",
+        "rows",
+        "--column",
+        "2",
+        "--output=kept",
+        "--column",
+        "-1",
+        "--output=last",
+        "--trace-level=1"
+      )
       assert.matches("kept already exists.*read 3 labels and produced last", report)
       assert.same({ "old", "Y\nX\n" }, { text_of "kept", text_of "last" })
     end)
@@ -147,7 +168,10 @@ describe("the tools #process", function()
     end)
 
     it("dgl svd compresses, and the result is listed and drawn with its factors", function()
-      assert.matches("/lstm/Wh", succeeds("svd", "--name-regex=lstm/Wh", "--aligned-size=1", "--output=small/m", "--", ODD))
+      assert.matches(
+        "/lstm/Wh",
+        succeeds("svd", "--name-regex=lstm/Wh", "--aligned-size=1", "--output=small/m", "--", ODD)
+      )
       assert.matches("/lstm/Wh +{16,4} rank %d", (select(2, succeeds("inspect", "small/m"))))
       succeeds("plot", "small/m", "--fold")
       assert.matches("/lstm/Wh#B.*/lstm/Wh#C", text_of "small/m.dot")

@@ -13,14 +13,15 @@ return function(model, job)
   local backward = dgl.nn.lstm(model, { input = BYTE_SIZE, hidden = job.embed // 2 })
 
   return tagger(model, job, function(word)
-    local xs = { ("\0" .. word .. "\0"):byte(1, -1) }
-    for i, byte in ipairs(xs) do
-      xs[i] = embed[byte + 1]
+    local padded = "\0" .. word .. "\0"
+    local n, xs = #padded, { padded:byte(1, -1) }
+    for i = 1, n do
+      xs[i] = embed[xs[i] + 1]
     end
-    local from_left, from_right = forward:start(), backward:start()
-    for i = 1, #xs do
-      from_left, from_right = from_left:step(xs[i]), from_right:step(xs[#xs + 1 - i])
+    local reversed = { table.unpack(xs) }
+    for i = 1, n do
+      reversed[i] = xs[n + 1 - i]
     end
-    return dgl.concatenate { from_left:output(), from_right:output() }
+    return dgl.concatenate { forward:transduce(xs)[n], backward:transduce(reversed)[n] }
   end)
 end

@@ -6,12 +6,12 @@
 
 enum { FUNCTION = 2, SERIAL, ANCHORS }; /* upvalues */
 enum { DEEPEST_TABLE = 8, SHORT_LIST = 16 };
-enum { KEY_OPERAND = LUA_NUMTYPES, KEY_INTEGER, KEY_END };
+enum { KEY_INTEGER = LUA_NUMTYPES, KEY_END };
 enum { RETURNS_VALUES, RETURNS_LIST };
 
 static const char WHAT[] = "block";
 
-static uint64_t *more_words(lua_State *L, dgl_binding *b, size_t count) {
+static inline uint64_t *more_words(lua_State *L, dgl_binding *b, size_t count) {
   if (b->words.count + count > b->words.capacity)
     dgl_check(L, WHAT, dgl_reserve(&b->context->env, &b->words, b->words.count + count));
   b->words.count += count;
@@ -24,7 +24,7 @@ static void add_words(lua_State *L, dgl_binding *b, uint64_t tag, uint64_t value
   word[1] = value;
 }
 
-static void add_id(lua_State *L, dgl_binding *b, dgl_id id) {
+static inline void add_id(lua_State *L, dgl_binding *b, dgl_id id) {
   if (b->ids.count == b->ids.capacity) dgl_check(L, WHAT, dgl_reserve(&b->context->env, &b->ids, b->ids.count + 1));
   b->ids.at[b->ids.count++] = id;
 }
@@ -58,13 +58,16 @@ static bool is_factored(const dgl_binding *b, dgl_id id) {
   return dgl_node_at(b->context->graph, id)->flags & DGL_FACTORED;
 }
 
+/* A type's address is no tag, so it needs none. */
+static inline void describe_input(lua_State *L, dgl_binding *b, dgl_id id) {
+  add_id(L, b, id);
+  *more_words(L, b, 1) = (uintptr_t)dgl_node_at(b->context->graph, id)->kind->type;
+}
+
 static void describe_argument(lua_State *L, dgl_binding *b, int index, int depth) { // NOLINT(misc-no-recursion)
   if (is_input(L, b, index)) {
     dgl_id id = dgl_to_operand(L, b, WHAT, index);
-    if (is_factored(b, id)) return describe_value(L, b, index);
-    add_id(L, b, id);
-    add_words(L, b, KEY_OPERAND, (uintptr_t)dgl_node_at(b->context->graph, id)->kind->type);
-    return;
+    return is_factored(b, id) ? describe_value(L, b, index) : describe_input(L, b, id);
   }
   if (!lua_istable(L, index)) return describe_value(L, b, index);
   if (depth == DEEPEST_TABLE) dgl_raise(L, "block: an argument nests tables more than %d deep", DEEPEST_TABLE);
@@ -177,8 +180,13 @@ static int call_block(lua_State *L) {
   }
   if (b->context->postponed.count || b->context->busy) dgl_check(L, WHAT, dgl_settle(b->context));
   b->words.count = b->ids.count = 0;
-  add_words(L, b, (uint64_t)arguments, (uint64_t)lua_tointeger(L, lua_upvalueindex(SERIAL)));
-  for (int i = 1; i <= arguments; i++) describe_argument(L, b, i, 0);
+  *more_words(L, b, 1) =
+      (uint64_t)lua_tointeger(L, lua_upvalueindex(SERIAL)) << 20 | (uint64_t)arguments; /* Lua allows a million */
+  for (int i = 1; i <= arguments; i++) {
+    uint64_t serial = dgl_serial_at(L, i);
+    dgl_id id = serial < DGL_SERIALS ? dgl_node_with_serial(g, serial) : 0;
+    id && !is_factored(b, id) ? describe_input(L, b, id) : describe_argument(L, b, i, 0);
+  }
   for (int i = 1; lua_getupvalue(L, lua_upvalueindex(FUNCTION), i); i++, lua_pop(L, 1)) describe_value(L, b, -1);
   const dgl_template *t = dgl_template_find(g, (dgl_key){b->words.at, b->words.count});
   if (!t) t = trace_function(L, b, arguments);

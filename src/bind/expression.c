@@ -59,12 +59,9 @@ typedef struct {
 } operator_row;
 
 static const operator_row operators[] = {
-    {"__add", "add (+)", "add", "shift", true, 1},
-    {"__sub", "subtract (-)", "subtract", "shift", false, -1},
-    {"__mul", "matmul (*)", "matmul", "scale", true, 1},
-    {"__div", "cdiv (/)", "cdiv"},
-    {"__pow", "pow (^)", "pow", "pow", false, 1},
-    {"__unm", "negate (-)", "negate"},
+    {"__add", "add (+)", "add", "shift", true, 1},       {"__sub", "subtract (-)", "subtract", "shift", false, -1},
+    {"__mul", "matmul (*)", "matmul", "scale", true, 1}, {"__div", "cdiv (/)", "cdiv"},
+    {"__pow", "pow (^)", "pow", "pow", false, 1},        {"__unm", "negate (-)", "negate"},
 };
 
 static int any_operator(lua_State *L) {

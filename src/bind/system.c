@@ -62,7 +62,8 @@ static int make_folder(lua_State *L) {
 
 static int same_file(lua_State *L) {
   struct stat a, b;
-  lua_pushboolean(L, stat(luaL_checkstring(L, 1), &a) == 0 && stat(luaL_checkstring(L, 2), &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino);
+  lua_pushboolean(L, stat(luaL_checkstring(L, 1), &a) == 0 && stat(luaL_checkstring(L, 2), &b) == 0 &&
+                         a.st_dev == b.st_dev && a.st_ino == b.st_ino);
   return 1;
 }
 
@@ -73,7 +74,13 @@ static int new_list(lua_State *L) {
 }
 
 int dgl_open_system(lua_State *L) {
-  static const luaL_Reg functions[] = {{"is_terminal", is_terminal}, {"spawn", spawn}, {"matches_whole", matches_whole}, {"new_list", new_list}, {"make_folder", make_folder}, {"same_file", same_file}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"is_terminal", is_terminal},
+                                       {"spawn", spawn},
+                                       {"matches_whole", matches_whole},
+                                       {"new_list", new_list},
+                                       {"make_folder", make_folder},
+                                       {"same_file", same_file},
+                                       {NULL, NULL}};
   luaL_getsubtable(L, 1, "internal");
   dgl_set_functions(L, functions);
   return 0;

@@ -136,9 +136,13 @@ static int unpack_vector(lua_State *L) {
 }
 
 int dgl_open_text(lua_State *L) {
-  static const luaL_Reg functions[] = {{"open_text", open_text},         {"split", split}, {"precedes", precedes},
-                                       {"is_plain", is_plain},           {"parse_vector", parse_vector},
-                                       {"unpack_vector", unpack_vector}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"open_text", open_text},
+                                       {"split", split},
+                                       {"precedes", precedes},
+                                       {"is_plain", is_plain},
+                                       {"parse_vector", parse_vector},
+                                       {"unpack_vector", unpack_vector},
+                                       {NULL, NULL}};
   luaL_getsubtable(L, 1, "internal");
   dgl_set_functions(L, functions);
   lua_pushinteger(L, EBADMSG);

@@ -108,6 +108,7 @@ typedef struct {
     void *memory;
     int32_t valid;      /* 0, or the device's name for the layout that `memory` holds */
     int32_t uses, last; /* for the device: products since the last change, and what it learned before that */
+    bool flip;          /* for the device too */
   } form[2];
 } dgl_prepared;
 

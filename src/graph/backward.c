@@ -36,21 +36,39 @@ static inline dgl_status want(dgl_graph *g, dgl_id id, size_t *waiting) {
   return DGL_OK;
 }
 
-static dgl_status list_ancestors(dgl_graph *g, dgl_id loss, bool full, bool to_parameters) {
+/* A node that gives a weight a gradient. `way` is 2 * the place of its leaf, plus 1 for a lookup's entries. */
+typedef struct {
+  dgl_id id;
+  uint32_t way;
+} weight_use;
+
+typedef struct {
+  weight_use *at;
+  size_t count;
+} weight_uses;
+
+/* Both lists come out last first. */
+static dgl_status list_ancestors(dgl_graph *g, dgl_id loss, bool full, bool to_parameters, weight_uses *uses) {
   size_t waiting = 0;
   DGL_TRY(want(g, loss, &waiting));
   DGL_TRY(dgl_reserve(&g->context->env, &g->units, loss));
+  *uses = (weight_uses){dgl_arena_array(&g->context->scratch, weight_use, loss), 0};
+  if (!uses->at) return DGL_ENOMEM;
+  const dgl_node *nodes = g->nodes.at;
   for (dgl_id id = loss; waiting; id--) {
-    const dgl_node *node = dgl_node_at(g, id);
-    if ((node->flags & (DGL_WANTED | DGL_SOURCE)) != DGL_WANTED) continue;
+    if ((nodes[id].flags & (DGL_WANTED | DGL_SOURCE)) != DGL_WANTED) continue;
+    const dgl_kind *kind = nodes[id].run;
+    const dgl_id *args = nodes[id].run_args;
     waiting--;
     g->units.at[g->units.count++] = id;
-    for (int k = 0; k < node->run->inputs; k++) {
-      const dgl_node *arg = dgl_node_at(g, node->run_args[k]);
-      if (is_wanted(arg) || !dgl_bit(node->run->reach, k)) continue;
+    for (int k = 0; k < kind->inputs; k++) {
+      const dgl_node *arg = &nodes[args[k]];
+      if (is_wanted(arg) || !dgl_bit(kind->reach, k)) continue;
       bool learns = arg->flags & DGL_LEARNS;
-      if (dgl_is_leaf(arg) ? learns && to_parameters : learns || full) DGL_TRY(want(g, node->run_args[k], &waiting));
+      if (dgl_is_leaf(arg) ? learns && to_parameters : learns || full) DGL_TRY(want(g, args[k], &waiting));
     }
+    if ((kind->flags & DGL_WEIGHTED) && is_wanted(&nodes[args[0]]))
+      uses->at[uses->count++] = (weight_use){id, 2 * nodes[args[0]].args[0] + ((kind->flags & DGL_ENTRIES) != 0)};
   }
   return DGL_OK;
 }
@@ -251,26 +269,15 @@ static dgl_status add_leaf_gradient(const dgl_graph *g, const dgl_node *leaf) {
   return p->device->sum(p->device, 1, &sum);
 }
 
-/* 2 * the leaf's place, plus 1 for a lookup's entries; or -1 if the node gives no weight a gradient. */
-static int64_t weight_use(const dgl_graph *g, dgl_id id) {
-  const dgl_node *node = dgl_node_at(g, id);
-  if (!(node->run->flags & DGL_WEIGHTED)) return -1;
-  const dgl_node *leaf = dgl_node_at(g, node->run_args[0]);
-  return is_wanted(leaf) ? 2 * (int64_t)leaf->args[0] + ((node->run->flags & DGL_ENTRIES) != 0) : -1;
-}
-
-static dgl_status reach_parameters(dgl_graph *g, const dgl_id *unit, size_t units) {
+static dgl_status reach_parameters(dgl_graph *g, weight_uses uses) {
   dgl_arena *scratch = &g->context->scratch;
   size_t kinds_of_use = 2 * g->leaves.count;
   uint32_t *first = dgl_arena_zeroed(scratch, uint32_t, kinds_of_use + 3);
-  dgl_id *sorted = dgl_arena_array(scratch, dgl_id, units);
-  int64_t *use = dgl_arena_array(scratch, int64_t, units);
-  if (!first || !sorted || !use) return DGL_ENOMEM;
-  for (size_t i = 0; i < units; i++)
-    if ((use[i] = weight_use(g, unit[i])) >= 0) first[use[i] + 2]++;
+  dgl_id *sorted = dgl_arena_array(scratch, dgl_id, uses.count);
+  if (!first || !sorted) return DGL_ENOMEM;
+  for (size_t i = 0; i < uses.count; i++) first[uses.at[i].way + 2]++;
   for (size_t u = 2; u <= kinds_of_use; u++) first[u] += first[u - 1];
-  for (size_t i = 0; i < units; i++)
-    if (use[i] >= 0) sorted[first[use[i] + 1]++] = unit[i];
+  for (size_t i = uses.count; i-- > 0;) sorted[first[uses.at[i].way + 1]++] = uses.at[i].id;
 
   for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++)
     if (is_wanted(dgl_node_at(g, leaf->id))) DGL_TRY(dgl_parameter_reserve_gradient(leaf->parameter));
@@ -290,7 +297,8 @@ static dgl_status reach_parameters(dgl_graph *g, const dgl_id *unit, size_t unit
 static dgl_status propagate(dgl_graph *g, dgl_id loss, bool full, bool to_parameters) {
   dgl_context *context = g->context;
   for (int d = 0; d < context->device_count; d++) dgl_arena_reset(&g->store[d].gradients);
-  DGL_TRY(list_ancestors(g, loss, full, to_parameters));
+  weight_uses uses;
+  DGL_TRY(list_ancestors(g, loss, full, to_parameters, &uses));
   dgl_schedule schedule;
   DGL_TRY(schedule_ancestors(g, &schedule));
 
@@ -311,7 +319,7 @@ static dgl_status propagate(dgl_graph *g, dgl_id loss, bool full, bool to_parame
     dgl_arena_rewind(&context->scratch, mark);
   }
   bool learns = to_parameters && (node->flags & DGL_LEARNS);
-  return learns ? reach_parameters(g, schedule.node, g->units.count) : DGL_OK;
+  return learns ? reach_parameters(g, uses) : DGL_OK;
 }
 
 static dgl_status run_pass(dgl_graph *g, dgl_id loss, bool full, size_t nodes, bool to_parameters) {

@@ -21,6 +21,7 @@ enum {
   DGL_CHECKED = 1 << 11,  /* check_validity's: it has been looked at */
   DGL_MASKS = 1 << 12,    /* check_validity's: it holds a valid -inf */
   DGL_FACTORED = 1 << 13, /* the product of a parameter's factors, which has no value until revived */
+  DGL_LEAF = 1 << 14,     /* a source that is a parameter */
 };
 
 /* A node is recorded as `kind` of `args`, and planning may make it `run` of `run_args`: the same value, with other
@@ -150,7 +151,7 @@ static inline const dgl_type *dgl_operand_type(const dgl_graph *g, dgl_id id) {
 }
 
 static inline dgl_leaf *dgl_leaf_of(const dgl_graph *g, const dgl_node *node) { return &g->leaves.at[node->args[0]]; }
-static inline bool dgl_is_leaf(const dgl_node *node) { return node->kind->type->parameter != 0; }
+static inline bool dgl_is_leaf(const dgl_node *node) { return node->flags & DGL_LEAF; }
 static inline dgl_store *dgl_store_of(dgl_graph *g, const dgl_kind *kind) {
   return &g->store[kind->type->device->index];
 }

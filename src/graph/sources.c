@@ -31,7 +31,8 @@ static dgl_status add_leaf(dgl_graph *g, dgl_parameter *p, bool constant) {
   dgl_id id, *place = dgl_arena_array(&g->records, dgl_id, 1);
   if (!place) return DGL_ENOMEM;
   *place = (dgl_id)g->leaves.count;
-  DGL_TRY(dgl_append(g, kind, place, DGL_SOURCE | DGL_HIDDEN | (constant || p->frozen ? 0 : DGL_LEARNS), &id));
+  DGL_TRY(
+      dgl_append(g, kind, place, DGL_SOURCE | DGL_LEAF | DGL_HIDDEN | (constant || p->frozen ? 0 : DGL_LEARNS), &id));
   dgl_node_at(g, id)->value = p->values;
   dgl_parameter_retain(p);
   p->leaves++;

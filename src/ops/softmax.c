@@ -63,6 +63,7 @@ const dgl_op dgl_softmax_ops[] = {
   {.name = "log_softmax", .args = "x:expr restriction:indices",
    .help = "The same for a vector, over the distinct indices in `restriction` alone. The other elements give −∞ and "
            "get no gradient.",
+   .flags = DGL_MINUS_INFINITY,
    .shape = restricted_shape, .check = dgl_expect_sets, .forward = restricted_forward, .backward = restricted_backward,
    .sparse = 1},
   {.name = "sparsemax", .args = "x:expr", .help = "max(x − τ, 0) for a vector x, with τ such that the sum is 1.",

@@ -95,7 +95,8 @@ function graphviz.collections(parameters)
   local function write(frame)
     for _, member in ipairs(frame) do
       local is_frame = type(member) == "table"
-      lines[#lines + 1] = is_frame and ("  subgraph cluster%d { label=%s;\n"):format(#lines, quoted(member.name)) or ("  N%d;\n"):format(member)
+      lines[#lines + 1] = is_frame and ("  subgraph cluster%d { label=%s;\n"):format(#lines, quoted(member.name))
+        or ("  N%d;\n"):format(member)
       if is_frame then
         write(member)
         lines[#lines + 1] = "  }\n"
@@ -103,7 +104,12 @@ function graphviz.collections(parameters)
     end
   end
   write(frames["/"])
-  return digraph(parameters, "  rankdir=LR;", function(p, i) return label_of(p, i), STYLES.parameter end, table.concat(lines))
+  return digraph(
+    parameters,
+    "  rankdir=LR;",
+    function(p, i) return label_of(p, i), STYLES.parameter end,
+    table.concat(lines)
+  )
 end
 
 -- Splits at white space. Single or double quotes group.
@@ -132,7 +138,8 @@ local function as_operand(path) return path:find "^%-" and "./" .. path or path 
 ---@return string[]
 function graphviz.command(what, source, picture, template)
   local function need(condition, problem) return condition or internal.raise(("%s: %s"):format(what, problem)) end
-  local format = template or need(picture:match "%.(%w+)$", picture .. " has no extension, such as .png, to give its format")
+  local format = template
+    or need(picture:match "%.(%w+)$", picture .. " has no extension, such as .png, to give its format")
   template = template or ("dot -T%s <IN> -o<OUT>"):format(format:lower())
   need(template:find "<IN>" and template:find "<OUT>", "render_cmd must hold both <IN> and <OUT>")
   local words = need(words_of(template), "render_cmd has a quote that is not closed")
@@ -148,7 +155,9 @@ function graphviz.render(what, command)
   local ran, how, code = internal.spawn(table.unpack(command))
   if ran then return end
   local started = how == "exit" or how == "signal"
-  internal.raise(started and ("%s: %s failed (%s %d)"):format(what, command[1], how, code) or ("%s: cannot run %s"):format(what, how))
+  internal.raise(
+    started and ("%s: %s failed (%s %d)"):format(what, command[1], how, code) or ("%s: cannot run %s"):format(what, how)
+  )
 end
 
 return graphviz

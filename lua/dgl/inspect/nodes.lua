@@ -95,7 +95,8 @@ function nodes.fold(list)
     local key = table.concat(parts, "\n")
     if not place_of_key[key] then
       place_of_key[key] = #folded + 1
-      folded[#folded + 1] = { operation = node.operation, name = node.name, shape = node.shape, arguments = {}, count = 0 }
+      folded[#folded + 1] =
+        { operation = node.operation, name = node.name, shape = node.shape, arguments = {}, count = 0 }
     end
     place[i] = place_of_key[key]
     local one = folded[place[i]]

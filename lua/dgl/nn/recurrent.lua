@@ -91,9 +91,9 @@ end
 function Recurrent:transduce(inputs)
   layer.check_list("transduce", "the inputs", inputs)
   if self.skip then return transduce_by_states(self, inputs) end
-  local outputs = {}
-  for _, step in ipairs(new_sequence(self)) do
-    local h, c
+  local outputs, steps = dgl.internal.new_list(#inputs), new_sequence(self)
+  for l = 1, #steps do
+    local step, h, c = steps[l], nil, nil
     for i = 1, #inputs do
       h, c = step(inputs[i], h, c)
       outputs[i] = h

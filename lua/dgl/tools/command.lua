@@ -58,10 +58,13 @@ local function parser_of(name)
   parser:argument("input"):argname(command.input:match "%u+"):args(command.input:find "%[" and "?" or 1)
   for _, flag in ipairs(command) do
     local marks, spelling = flag[1]:match "^([!*]*)(.*)"
-    local option = flag[2] == "" and parser:flag("--" .. spelling, flag[3]) or parser:option("--" .. spelling, flag[3]):argname(flag[2])
+    local option = flag[2] == "" and parser:flag("--" .. spelling, flag[3])
+      or parser:option("--" .. spelling, flag[3]):argname(flag[2])
     option:count((marks:find "!" and "1" or "0") .. (marks:find "*" and "+" or "-1"))
     -- What is no number is passed on as it is, for the tool to refuse.
-    if flag[2]:find "^[NX]$" then option:convert(function(text) return not text:find "[xX]" and tonumber(text) or text end) end
+    if flag[2]:find "^[NX]$" then
+      option:convert(function(text) return not text:find "[xX]" and tonumber(text) or text end)
+    end
   end
   return parser
 end

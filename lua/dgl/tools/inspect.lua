@@ -10,7 +10,11 @@ local function machine()
     "threads          " .. settings.threads,
     "BLAS             dgl's own kernels for products; for LAPACK, " .. core.internal.describe_blas(),
     ("GPUs             %s"):format(gpus or why_none),
-    ("devices in use   %s (default %s, %s)"):format(table.concat(core.devices(), ", "), settings.device, settings.precision),
+    ("devices in use   %s (default %s, %s)"):format(
+      table.concat(core.devices(), ", "),
+      settings.device,
+      settings.precision
+    ),
   }, "\n")
 end
 

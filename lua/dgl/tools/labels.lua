@@ -24,7 +24,10 @@ end
 
 local OPTIONS = {
   output = options.required(one_or_more("a path", shared.path().accepts)()),
-  column = one_or_more("a whole number other than 0", function(x) return type(x) == "number" and x ~= 0 and math.tointeger(x) end)(),
+  column = one_or_more(
+    "a whole number other than 0",
+    function(x) return type(x) == "number" and x ~= 0 and math.tointeger(x) end
+  )(),
   tagged = options.boolean(false),
   trace_level = options.count(0),
 }

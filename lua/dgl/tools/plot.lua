@@ -14,7 +14,8 @@ local shared = require "dgl.tools.shared"
 ---@field fold? boolean draws repeated steps once
 ---@field report? fun(line: string)
 
-local OPTIONS = { output_dot = shared.path(), output = shared.path(), render_cmd = options.string(), fold = options.boolean(false) }
+local OPTIONS =
+  { output_dot = shared.path(), output = shared.path(), render_cmd = options.string(), fold = options.boolean(false) }
 local CROWDED = 200 -- nodes
 
 local function all_whole(list, least, most)
@@ -40,7 +41,9 @@ end
 local function stored_graph(input, parameters)
   local stored, list, place = internal.files.from_json(input.metadata["dgl.graph"]), {}, {}
   if type(stored) ~= "table" or not stored[1] then input:fail "the stored graph is damaged" end
-  for i, node in ipairs(stored --[[@as table]]) do
+  for i, node in
+    ipairs(stored --[[@as table]])
+  do
     if not is_node(node, i) then input:fail("node %d of the stored graph is damaged", i) end
     node.shape.batch = node.batch
     for k, argument in ipairs(node.arguments) do
@@ -65,7 +68,9 @@ local function drawing_of(path, o)
   end
   if not input.metadata["dgl.graph"] then return graphviz.collections(parameters) end
   local list = stored_graph(input, records.by_name(parameters))
-  if #list > CROWDED and not o.fold then o.report(("the graph has %d nodes; --fold draws repeated steps once"):format(#list)) end
+  if #list > CROWDED and not o.fold then
+    o.report(("the graph has %d nodes; --fold draws repeated steps once"):format(#list))
+  end
   return graphviz.network(o.fold and nodes.fold(list) or list)
 end
 

@@ -54,7 +54,9 @@ local function count_words(path)
   return counts
 end
 
-local function by_falling_count(a, b) return a.count > b.count or a.count == b.count and internal.precedes(a.word, b.word) end
+local function by_falling_count(a, b)
+  return a.count > b.count or a.count == b.count and internal.precedes(a.word, b.word)
+end
 
 local function choose(counts, o, path)
   local unknown, entries, types = { word = UNKNOWN, count = 0, class = 1 }, {}, 0
@@ -102,7 +104,9 @@ end
 local OUTPUTS = {
   {
     "output_vocab",
-    function(entry, id, class, pad) return ("%s%d\t%s%d\t%s\t%d\n"):format(pad, id, pad, entry.count, entry.word, class) end,
+    function(entry, id, class, pad)
+      return ("%s%d\t%s%d\t%s\t%d\n"):format(pad, id, pad, entry.count, entry.word, class)
+    end,
   },
   { "output_word2class", function(_, _, class) return class .. "\n" end },
   { "output_class2index", function(_, id, _, _, starts_class) return starts_class and id .. "\n" or "" end },

@@ -71,6 +71,7 @@ INLINE void open_block(const dgl_product *p, block b, float *scratch, dgl_strip 
   s->rows = b.rows;
   s->depth = b.depth;
   s->start_last = p->depth > LONGEST_CHAIN;
+  s->upwards = p->upwards;
   s->ahead.lines = 0;
 }
 
@@ -144,7 +145,8 @@ static void multiply_rows(const dgl_product *p, dgl_patch patch, block full, flo
 
 void DGL_FOR_ISA(multiply)(const dgl_product *p, dgl_patch patch, float *scratch) {
   block full = {.depth = block_depth(p)};
-  full.rows = block_rows(p, patch.to - patch.from, full.depth);
+  bool one_pass = p->columns <= widest_strip(p) && (p->method == PACKED || p->method == BY_DOTS); /* over each block */
+  full.rows = one_pass ? patch.to - patch.from : block_rows(p, patch.to - patch.from, full.depth);
   if (p->x_by_rows)
     multiply_rows(p, patch, full, scratch);
   else

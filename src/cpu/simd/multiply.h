@@ -20,6 +20,8 @@ typedef struct {
   dgl_span a;
   bool a_by_rows; /* the items of `a` are rows of A, and not columns */
   bool x_by_rows; /* likewise, as in an outer product */
+  bool
+      upwards; /* a weight is read up and down in turn, so that each pass starts with what the last left in the cache */
   float *packed;
   dgl_span x, y, addend;
 } dgl_product;

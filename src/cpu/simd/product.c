@@ -160,9 +160,10 @@ static dgl_status multiply_weight(dgl_cpu *cpu, const dgl_product_command *c) {
   shared_product s;
   dgl_product *p = &s.product;
   describe_product(c, c->matrix, 0, p);
+  __auto_type form = &c->prepared->form[c->transposed];
+  if (p->columns <= STRIP) p->upwards = form->flip = !form->flip;
   if (p->method == BY_DOTS) return multiply_one(cpu, &s, false);
 
-  __auto_type form = &c->prepared->form[c->transposed];
   int32_t expected = form->uses ? form->uses + 1 : form->last;
   form->last = form->uses = DGL_MIN(form->uses + 1, WORTH_KEEPING);
   bool current = form->valid == PANEL;

@@ -85,8 +85,9 @@ INLINE void tile(dgl_strip *s, ptrdiff_t row, int vectors, int columns, bool rag
 /* The rows left over get a tile of just their height, so that a matrix of 5 or 50 rows wastes less than a vector. */
 INLINE void strip(dgl_strip *s, int columns) {
   const int most = tile_vectors(columns);
-  ptrdiff_t row = 0;
-  for (; row + most * LANES <= s->rows; row += most * LANES) tile(s, row, most, columns, false, LANES);
+  const ptrdiff_t height = most * LANES, row = s->rows / height * height;
+  for (ptrdiff_t done = 0; done < row; done += height)
+    tile(s, s->upwards ? row - height - done : done, most, columns, false, LANES);
   int left = (int)(s->rows - row), vectors = (left + LANES - 1) / LANES, tail = left - (vectors - 1) * LANES;
 #define LAST_TILE(n)                                                                                                   \
   if (n <= most && vectors == n) tile(s, row, n, columns, true, tail)
@@ -106,7 +107,8 @@ INLINE void dot_strip(dgl_strip *s, int columns) {
   const ptrdiff_t depth = s->depth, whole = depth & -LANES;
   const float *x[STRIP];
   UNROLLED for (int c = 0; c < columns; c++) x[c] = s->x[c];
-  for (ptrdiff_t row = 0; row < s->rows; row += 4) {
+  for (ptrdiff_t done = 0; done < s->rows; done += 4) {
+    ptrdiff_t row = s->upwards ? ((s->rows - 1) & -4) - done : done;
     int rows = (int)DGL_MIN(s->rows - row, 4);
     const float *a[4];
     UNROLLED for (int v = 0; v < 4; v++) a[v] = s->a + (row + DGL_MIN(v, rows - 1)) * s->step;

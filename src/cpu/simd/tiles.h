@@ -31,6 +31,7 @@ typedef struct {
   ptrdiff_t step, panel_step;
   int32_t rows, depth;
   bool start_last; /* add `start` to the finished sum, rather than begin the sum with it */
+  bool upwards;    /* take the rows from the last to the first */
   const float *x[STRIP];
   const float *start[STRIP]; /* all NULL for zeros */
   float *y[STRIP];
