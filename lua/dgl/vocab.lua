@@ -57,7 +57,7 @@ function Vocab:add(words, count)
   count = check_count("vocab:add", "the count", count or 1)
   local id
   for _, word in ipairs(type(words) == "table" and words or { words or false }) do
-    id = self:id(word)
+    id = self:id(word --[[@as string]])
     self.counts[id] = (self.counts[id] or 0) + count
   end
   return type(words) == "string" and id or nil

@@ -11,7 +11,8 @@ local raise = require("dgl.core").internal.raise
 ---@field pairs fun(path: string, options?: { columns?: string[] }): table[] columns separated by tabs
 ---@field vectors fun(path: string): dgl.data.Vector[] GloVe, word2vec (text or binary) or fastText
 ---@field stream table<string, fun(path: string, options?: table): (fun(): any), nil, nil, dgl.data.Source>
-local data = { stream = {} }
+local data = {}
+data.stream = {}
 
 ---@param source dgl.data.Source
 local function sentences(source)

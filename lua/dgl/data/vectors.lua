@@ -111,7 +111,7 @@ local function check_fill(lookup, vocab, options)
   if problem then internal.raise("data.fill_lookup: " .. problem) end
 end
 
----Sets the entries of the vocabulary's words from a file of vectors, or after an error, none. A word's first vector counts.
+---Sets the entries of the vocabulary's words from a file, or after an error, none. A word's first vector counts.
 ---@param lookup dgl.Lookup
 ---@param vocab dgl.Vocab
 ---@param path string

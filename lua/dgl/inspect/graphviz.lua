@@ -57,7 +57,7 @@ local STYLES = {
 
 local function label_of(node, i)
   local times = (node.count or 1) > 1 and " × " .. node.count or ""
-  return ("%s %s\n%s%s"):format(node.name or "v" .. i, shape_text(node.shape), node.operation, times)
+  return ("%s %s\n%s%s"):format(node.name or ("v" .. i), shape_text(node.shape), node.operation, times)
 end
 
 ---Inputs at the bottom, and the last node on top.

@@ -36,11 +36,18 @@ function inspect.plot(g, path, options)
   if command then graphviz.render("plot", command) end
 end
 
+-- The result of one of an expression's methods, or nil if it has none. Ctrl-C still stops the script.
+local function attempt(e, method)
+  local done, result = pcall(e[method], e)
+  if not done and tostring(result):find "interrupted!?$" then error(result, 0) end
+  return done and result or nil
+end
+
 ---@param g dgl.Graph
 ---@return string
 function inspect.profile(g)
   local all = internal.nodes(g, "profile")
-  if all[1] then pcall(all[#all].expression.value, all[#all].expression) end -- what cannot run is left out
+  if all[1] then attempt(all[#all].expression, "value") end -- what cannot run is left out
   return profile(g)
 end
 
@@ -75,7 +82,9 @@ function inspect.dump(g, options)
   options = options or {}
   for name, value in pairs(options) do
     local good = type(value) == "boolean"
-    if name == "file" then good = type(value) == "string" or io.type(value) == "file" end
+    if name == "file" then
+      good = type(value) == "string" or io.type(value --[[@as file*]]) == "file"
+    end
     checked("dump", good, name .. (name == "file" and " must be a path or an open file" or " must be true or false"))
   end
   local show, lines = options.nan_check_only and validity or in_full, {}
@@ -84,8 +93,8 @@ function inspect.dump(g, options)
     lines[#lines + 1] = "Node " .. i
     if options.values ~= false then lines[#lines + 1] = "Value: " .. show(e:value()) end
     if options.gradients ~= false then
-      local known, gradient = pcall(e.gradient, e)
-      lines[#lines + 1] = "Gradient: " .. (known and show(gradient) or "(not computed)")
+      local gradient = attempt(e, "gradient")
+      lines[#lines + 1] = "Gradient: " .. (gradient and show(gradient) or "(not computed)")
     end
   end
   write(

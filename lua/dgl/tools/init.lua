@@ -1,4 +1,4 @@
----The tools of the `dgl` command, as functions. Each takes its input's path and the command's flags as options, with `_`
+---The `dgl` command's tools as functions. Each takes its input's path and the command's flags as options, with `_`
 ---for `-`. The option `report` is a function that gets each line which the command would print on standard error.
 ---@class dgl.tools
 ---@field vocab fun(input: string, options: dgl.tools.VocabOptions): dgl.tools.Entry[]

@@ -33,7 +33,7 @@ return function(path)
   for i, p in ipairs(model:parameters()) do
     local _ <close> = core.graph { nested = true, inference = true }
     local B, C = p:factors()
-    local size = B and B:value():size() + C:value():size() or p:value():size()
+    local size = B and C and B:value():size() + C:value():size() or p:value():size()
     local kind = B and " rank " .. B:shape()[2] or p:is_lookup() and " lookup" or ""
     rows[i + 1] = { p:name():gsub("%c", "?"), shape_text(p:shape()) .. kind, ("%11d %s"):format(size, statistics(p)) }
     widths = { math.max(widths[1], #rows[i + 1][1]), math.max(widths[2], #rows[i + 1][2]) }

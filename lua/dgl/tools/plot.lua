@@ -62,9 +62,14 @@ end
 local function drawing_of(path, o)
   local input <close> = inputs.open("plot", path)
   local parameters = {}
-  for i, record in ipairs(records.under(input, "/")) do
-    local shape = records.shape_of(record.sizes, record.kind == "lookup")
-    parameters[i] = { operation = record.kind or "parameter", name = record.name, shape = shape, arguments = {} }
+  for _, whole in ipairs(records.under(input, "/")) do
+    for _, record in ipairs(whole.factors or { whole }) do
+      local shape = records.shape_of(record.sizes, record.kind == "lookup")
+      table.insert(
+        parameters,
+        { operation = record.kind or "parameter", name = record.name, shape = shape, arguments = {} }
+      )
+    end
   end
   if not input.metadata["dgl.graph"] then return graphviz.collections(parameters) end
   local list = stored_graph(input, records.by_name(parameters))

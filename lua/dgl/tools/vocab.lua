@@ -136,6 +136,6 @@ return function(path, given)
     files[#files + 1] = o[output[1]] and { path = o[output[1]], text = text_of(entries, output[2], o.cntk) }
   end
   shared.write_all("vocab", files, path)
-  o.report(("%d entries in %d classes"):format(#entries, entries[#entries].class))
+  o.report(("entries: %d%s"):format(#entries, o.classes > 0 and ", classes: " .. entries[#entries].class or ""))
   return entries
 end
