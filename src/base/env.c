@@ -13,6 +13,7 @@ void dgl_set_message(dgl_env *env, const char *format, ...) {
   char text[DGL_MESSAGE_SIZE] = "";
   va_list args;
   va_start(args, format);
+  /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): wrongly reported for a file that two targets compile */
   (void)vsnprintf(text, sizeof text, format, args);
   va_end(args);
   memcpy(env->message, text, sizeof text);

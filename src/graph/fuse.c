@@ -111,7 +111,7 @@ static dgl_status make_kind(dgl_context *context, const group *s, dgl_key key, u
   dgl_shape x[DGL_FORMULA_OPERANDS];
   dgl_form form = {.inputs = s->operands, .x = x, .y = root->form.y, .columns = root->columns};
   dgl_term term[DGL_FORMULA_TERMS];
-  int32_t terms = 0, result[DGL_FORMULA_FUNCTIONS];
+  int32_t terms = 0, result[DGL_FORMULA_FUNCTIONS] = {0};
   for (int m = 0; m < s->members; m++) {
     const dgl_form *f = &s->member[m].kind->form;
     dgl_term last = f->formula->term[f->formula->terms - 1];
@@ -190,7 +190,7 @@ dgl_status dgl_fuse(dgl_graph *g, dgl_id first, dgl_id end, uint64_t family) {
     }
     for (int k = 0; k < node->run->inputs; k++) {
       dgl_node *arg = dgl_node_at(g, node->run_args[k]);
-      arg->mark = (arg->mark != 0) & (arg->mark != owner) ? NO_GROUP : owner;
+      arg->mark = ((arg->mark != 0) & (arg->mark != owner)) ? NO_GROUP : owner;
     }
   }
   for (; roots < last_root; roots++)

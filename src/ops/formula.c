@@ -17,6 +17,7 @@ struct dgl_slopes {
 };
 
 static bool passes_gradient(const dgl_term *t, int k) {
+  assert(t->function != DGL_TERM_LOAD);
   return k < DGL_LENGTH(*slopes) && strcmp(slopes[t->function][k], "DGL_NONE") != 0;
 }
 
