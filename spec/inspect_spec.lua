@@ -88,6 +88,15 @@ digraph G {
     assert.matches("KiB reserved", profile)
   end)
 
+  it("profile shows that a tied softmax does not copy its table", function()
+    local embed = model:lookup(5, 3, { name = "E" })
+    local softmax = dgl.nn.standard_softmax(model, { input = 3, classes = 5, weights = embed })
+    dgl.sum { softmax:neg_log_softmax(embed[1], 2), softmax:neg_log_softmax(embed[2], 3) }
+    local profile = g:profile()
+    assert.matches("\n +2 +1 +2.0 [^\n]*%%  transposed_matmul /E\n", profile)
+    assert.not_matches("transpose\n", profile)
+  end)
+
   it("profile shows what failed to batch, and times when asked", function()
     dgl.configure { profiling = 2 }
     local x = dgl.random_normal(50000)

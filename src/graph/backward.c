@@ -36,7 +36,14 @@ static inline dgl_status want(dgl_graph *g, dgl_id id, size_t *waiting) {
   return DGL_OK;
 }
 
-/* A node that gives a weight a gradient. `way` is 2 * the place of its leaf, plus 1 for a lookup's entries. */
+enum { AS_MATRIX, AS_ENTRIES, AS_TRANSPOSE, WAYS };
+
+static uint32_t way_of(const dgl_graph *g, const dgl_kind *kind) {
+  if (kind->flags & DGL_ENTRIES) return AS_ENTRIES;
+  return kind->form.op == g->context->kinds->transposed_matmul ? AS_TRANSPOSE : AS_MATRIX;
+}
+
+/* A node that gives a weight a gradient. `way` is WAYS * the place of its leaf, plus how it uses the weight. */
 typedef struct {
   dgl_id id;
   uint32_t way;
@@ -68,7 +75,7 @@ static dgl_status list_ancestors(dgl_graph *g, dgl_id loss, bool full, bool to_p
       if (dgl_is_leaf(arg) ? learns && to_parameters : learns || full) DGL_TRY(want(g, args[k], &waiting));
     }
     if ((kind->flags & DGL_WEIGHTED) && is_wanted(&nodes[args[0]]))
-      uses->at[uses->count++] = (weight_use){id, 2 * nodes[args[0]].args[0] + ((kind->flags & DGL_ENTRIES) != 0)};
+      uses->at[uses->count++] = (weight_use){id, WAYS * nodes[args[0]].args[0] + way_of(g, kind)};
   }
   return DGL_OK;
 }
@@ -271,7 +278,7 @@ static dgl_status add_leaf_gradient(const dgl_graph *g, const dgl_node *leaf) {
 
 static dgl_status reach_parameters(dgl_graph *g, weight_uses uses) {
   dgl_arena *scratch = &g->context->scratch;
-  size_t kinds_of_use = 2 * g->leaves.count;
+  size_t kinds_of_use = WAYS * g->leaves.count;
   uint32_t *first = dgl_arena_zeroed(scratch, uint32_t, kinds_of_use + 3);
   dgl_id *sorted = dgl_arena_array(scratch, dgl_id, uses.count);
   if (!first || !sorted) return DGL_ENOMEM;
@@ -283,10 +290,10 @@ static dgl_status reach_parameters(dgl_graph *g, weight_uses uses) {
     if (is_wanted(dgl_node_at(g, leaf->id))) DGL_TRY(dgl_parameter_reserve_gradient(leaf->parameter));
   dgl_arena_mark mark = scratch->top;
   for (size_t u = 0; u < kinds_of_use; u++) {
-    const dgl_node *leaf = dgl_node_at(g, g->leaves.at[u / 2].id);
+    const dgl_node *leaf = dgl_node_at(g, g->leaves.at[u / WAYS].id);
     if (first[u + 1] > first[u])
       DGL_TRY(add_weight_gradient(g, (dgl_nodes){sorted + first[u], first[u + 1] - first[u], true}));
-    if (u % 2 == 0 && is_wanted(leaf) && leaf->gradient) DGL_TRY(add_leaf_gradient(g, leaf));
+    if (u % WAYS == AS_MATRIX && is_wanted(leaf) && leaf->gradient) DGL_TRY(add_leaf_gradient(g, leaf));
     dgl_arena_rewind(scratch, mark);
   }
   return DGL_OK;

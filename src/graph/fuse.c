@@ -50,6 +50,23 @@ static dgl_status fuse_affine(dgl_graph *g, dgl_id first, dgl_node *sum) {
   return DGL_OK;
 }
 
+/* transpose(W) * x reads W where it lies. A tied softmax would otherwise copy its whole table in every graph. */
+static dgl_status fuse_transpose(dgl_graph *g, dgl_id first, dgl_node *product) {
+  const dgl_kinds *kinds = g->context->kinds;
+  dgl_node *turned = dgl_node_at(g, product->run_args[0]);
+  if (turned->kind->form.op != kinds->transpose || product->run_args[0] < first || turned->uses != 1 ||
+      ((product->flags | turned->flags) & UNFUSED) || (turned->flags & (DGL_KEPT | DGL_OUTDATED)) ||
+      dgl_shape_from_attrs(turned->kind->form.attr).rank || !dgl_is_leaf(dgl_node_at(g, turned->args[0])))
+    return DGL_OK;
+  dgl_id *args = dgl_arena_copy(&g->plans, dgl_id, product->run_args, product->run->inputs);
+  if (!args) return DGL_ENOMEM;
+  args[0] = turned->args[0];
+  DGL_TRY(dgl_find_kind(g, &(dgl_request){kinds->transposed_matmul, product->run->inputs, .x = args}, &product->run));
+  product->run_args = args;
+  turned->flags |= DGL_FOLDED;
+  return DGL_OK;
+}
+
 /* ---- Elementwise groups ---- */
 
 /* A group in the order of evaluation. A reference is to a member, or with OPERAND, to an operand. */
@@ -178,6 +195,7 @@ dgl_status dgl_fuse(dgl_graph *g, dgl_id first, dgl_id end, uint64_t family) {
     dgl_node *node = dgl_node_at(g, id);
     if (node->flags & (DGL_SOURCE | DGL_TRACED | DGL_FOLDED)) continue; /* the last is a product, inside its sum */
     if (node->kind->form.op == add && !(node->flags & UNFUSED)) DGL_TRY(fuse_affine(g, first, node));
+    if (node->run->form.op == g->context->kinds->matmul && !family) DGL_TRY(fuse_transpose(g, first, node));
     uint32_t owner = NO_GROUP;
     if (is_formula(node)) {
       if (join(g, node)) {

@@ -11,6 +11,8 @@ dgl_status dgl_kinds_open(dgl_context *context) {
   kinds->table.arena.env = &context->env;
   kinds->add = dgl_catalog_find(context->catalog, "add")->op;
   kinds->matmul = dgl_catalog_find(context->catalog, "matmul")->op;
+  kinds->transpose = dgl_catalog_find(context->catalog, "transpose")->op;
+  kinds->transposed_matmul = dgl_catalog_find(context->catalog, "transposed_matmul")->op;
   kinds->lookup = dgl_catalog_find(context->catalog, "lookup")->op;
   kinds->identity = dgl_catalog_find(context->catalog, "identity")->op;
   kinds->constant = dgl_catalog_find(context->catalog, "constant")->op;

@@ -55,7 +55,7 @@ typedef struct {
 typedef struct dgl_kinds {
   dgl_intern_table table;
   dgl_recent recent[1 << DGL_RECENT_BITS];
-  const dgl_op *add, *matmul, *lookup, *identity, *constant;
+  const dgl_op *add, *matmul, *transpose, *transposed_matmul, *lookup, *identity, *constant;
 } dgl_kinds;
 
 enum {

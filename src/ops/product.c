@@ -6,8 +6,12 @@ enum { MATRIX, COLUMN, ADDEND };
 
 extern const dgl_op dgl_product_ops[];
 
+/* The second row is what fusion makes of transpose(W) * x. */
+static bool is_turned(const dgl_form *f) { return f->op == &dgl_product_ops[1]; }
+
 static dgl_status product_shape(dgl_form *f) {
-  const dgl_shape *w = &f->x[MATRIX], *x = &f->x[COLUMN];
+  const dgl_shape turned = dgl_matrix_shape(f->x[MATRIX].dim[1], f->x[MATRIX].dim[0]);
+  const dgl_shape *w = is_turned(f) ? &turned : &f->x[MATRIX], *x = &f->x[COLUMN];
   if (dgl_shape_true_rank(w) > 2 || dgl_shape_true_rank(x) > 2 || w->dim[1] != x->dim[0])
     return dgl_reject(f, "cannot multiply %s by %s", dgl_shape_text(w).s, dgl_shape_text(x).s);
   f->y = x->rank == 1 ? dgl_vector_shape(w->dim[0]) : dgl_matrix_shape(w->dim[0], x->dim[1]);
@@ -39,7 +43,8 @@ static dgl_status list_matrices(const dgl_call *c, dgl_span items, dgl_span *con
   return DGL_OK;
 }
 
-static dgl_status multiply(const dgl_call *c, bool transposed, dgl_span x, dgl_span y, dgl_span addend) {
+static dgl_status multiply(const dgl_call *c, bool backward, dgl_span x, dgl_span y, dgl_span addend) {
+  bool transposed = backward != is_turned(c->form);
   dgl_product_command p = {.transposed = transposed, .prepared = c->prepared, .x = x, .y = y, .addend = addend};
   DGL_TRY(list_matrices(c, c->x[MATRIX].at, (dgl_span *[]){&p.x, &p.y, &p.addend, NULL}, &p.matrices, &p.matrix));
   return c->device->product(c->device, c->count, &p);
@@ -51,6 +56,7 @@ static dgl_status product_forward(const dgl_call *c) {
 
 static dgl_status matrix_backward(const dgl_call *c) {
   dgl_outer_command o = {.add = c->dx[MATRIX].add, .u = c->dy.at, .v = c->x[COLUMN].at};
+  if (is_turned(c->form)) o = (dgl_outer_command){.add = o.add, .u = o.v, .v = o.u};
   DGL_TRY(list_matrices(c, c->dx[MATRIX].at, (dgl_span *[]){&o.u, &o.v, NULL}, &o.matrices, &o.matrix));
   return c->device->outer(c->device, c->count, &o);
 }
@@ -75,10 +81,13 @@ static dgl_id affine_expand(dgl_builder *b, const dgl_request *r) {
 }
 
 /* clang-format off */
+#define PRODUCT .args = "x:expr y:expr addend:expr?", .flags = DGL_WEIGHTED, .shape = product_shape, \
+  .forward = product_forward, .backward = product_backward, .backward_weight = matrix_backward,     \
+  .scatters = 1 << MATRIX, .passes = 1 << ADDEND
+
 const dgl_op dgl_product_ops[] = {
-  {.name = "matmul", .args = "x:expr y:expr addend:expr?", .flags = DGL_WEIGHTED,
-   .shape = product_shape, .forward = product_forward, .backward = product_backward, .backward_weight = matrix_backward,
-   .scatters = 1 << MATRIX, .passes = 1 << ADDEND},
+  {.name = "matmul", PRODUCT},
+  {.name = "transposed_matmul", PRODUCT},
   {.name = "affine_transform", .args = "xs:exprs",
    .help = "b + W1 x1 + W2 x2 + … from `{ b, W1, x1, W2, x2, ... }`. A vector b is added to every column.",
    .expand = affine_expand},
