@@ -7,11 +7,14 @@ core.internal.set_library_source((debug.getinfo(1, "S").source:gsub("init%.lua$"
 ---@class dgl
 ---@field checkpoint dgl.checkpoint
 ---@field data dgl.data
+---@field flags dgl.flags
 ---@field nn dgl.nn
----@field progress fun(total: number, options?: { label?: string, unit?: string, file?: file* }): dgl.Progress
+---@field progress fun(total: number, options?: dgl.ProgressOptions): dgl.Progress
 ---@field repl fun()
+---@field scalars fun(folder: string, options?: { from?: integer }): dgl.Scalars
 ---@field schedule dgl.schedule
 ---@field tools dgl.tools
+---@field train fun(options: dgl.train.Options): dgl.train.Result
 ---@field vocab fun(): dgl.Vocab
 local dgl = {}
 
@@ -19,6 +22,10 @@ for name, value in pairs(core) do
   if name ~= "internal" then dgl[name] = value end
 end
 
-lazy(dgl, "dgl.", { "checkpoint", "data", "nn", "progress", "repl", "schedule", "tools", "vocab" })
+lazy(
+  dgl,
+  "dgl.",
+  { "checkpoint", "data", "flags", "nn", "progress", "repl", "scalars", "schedule", "tools", "train", "vocab" }
+)
 
 return dgl

@@ -10,6 +10,7 @@ local FRAME = "\r\27[?7l%s\27[K\27[?7h"
 ---@class dgl.Progress
 ---@field private total number
 ---@field private done number
+---@field private done_before number the part that says nothing about the speed
 ---@field private label? string
 ---@field private unit string
 ---@field private note? string
@@ -42,10 +43,11 @@ function Progress:show(now)
     parts[#parts + 1] = "[" .. ("="):rep(filled) .. (" "):rep(BAR_CELLS - filled) .. "]"
   end
   parts[#parts + 1] = ("%3d%%"):format(math.floor(share * 100))
-  if self.done > 0 and elapsed > 0 then
-    local speed = self.done / elapsed
+  if self.done > self.done_before and elapsed > 0 then
+    local speed = (self.done - self.done_before) / elapsed
     parts[#parts + 1] = (speed < 100 and "%.3g %s/s" or "%.0f %s/s"):format(speed, self.unit)
-    parts[#parts + 1] = self.finished and "in " .. duration(elapsed) or duration(elapsed / share - elapsed) .. " left"
+    local left = math.max(self.total - self.done, 0) / speed
+    parts[#parts + 1] = self.finished and "in " .. duration(elapsed) or duration(left) .. " left"
   end
   parts[#parts + 1] = self.note
 
@@ -76,17 +78,22 @@ function Progress:finish()
 end
 Progress.__close = Progress.finish
 
+---@alias dgl.ProgressOptions { label?: string, unit?: string, file?: file*, done?: number }
+
 ---@param total number how much work there is
----@param options? { label?: string, unit?: string, file?: file* } by default "items", on standard error
+---@param options? dgl.ProgressOptions by default "items", on standard error
 ---@return dgl.Progress
 return function(total, options)
   if not is_count(total) then internal.raise("progress: the total must be a count, got " .. tostring(total)) end
-  internal.check_options("progress", options, { "label", "unit", "file" })
+  internal.check_options("progress", options, { "label", "unit", "file", "done" })
   options = options or {}
+  local done = options.done or 0
+  if not is_count(done) then internal.raise("progress: done must be a count, got " .. tostring(done)) end
   local file, now = options.file or io.stderr, core.clock()
   return setmetatable({
     total = total,
-    done = 0,
+    done = done,
+    done_before = done,
     label = options.label,
     unit = options.unit or "items",
     file = file,

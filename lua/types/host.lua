@@ -11,6 +11,10 @@ function host.sources() end
 ---@return integer
 function host.interrupts() end
 
+---Until the result is closed, SIGINT and SIGTERM are only noted. Then one that came takes its usual course.
+---@return { pending: fun(self): boolean }
+function host.hold_signals() end
+
 ---@class dgl.host.Editor
 local Editor = {}
 

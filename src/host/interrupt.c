@@ -6,9 +6,6 @@
 
 #include "bind/bind.h"
 
-/* Seconds. `timeout` and some terminals deliver one interrupt twice in quick succession. */
-#define PATIENCE 1.0
-
 static dgl_context *context;
 static lua_State *volatile running; /* hooks belong to a coroutine, so the handler must know which one runs */
 static volatile sig_atomic_t received, outlasting;
@@ -50,7 +47,7 @@ static void on_interrupt(int number) {
   received++;
   if (!atomic_exchange(&context->interrupted, true))
     pending_since = dgl_now();
-  else if (!outlasting && dgl_now() > pending_since + PATIENCE)
+  else if (!outlasting && dgl_now() > pending_since + DGL_PATIENCE)
     die_of_interrupt();
   set_hook();
 }

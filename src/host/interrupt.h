@@ -4,6 +4,9 @@
 
 #include <lua.h>
 
+/* Seconds. `timeout` and some terminals deliver one interrupt twice in quick succession. */
+#define DGL_PATIENCE 1.0
+
 /* Until the state is closed. */
 void dgl_catch_interrupts(lua_State *L);
 

@@ -8,6 +8,7 @@
 #include "host/allocator.h"
 #include "host/editor.h"
 #include "host/embedded.h"
+#include "host/hold.h"
 #include "host/interrupt.h"
 
 /* Modules are compiled only when required, so start-up pays for none that a script leaves unused. */
@@ -31,8 +32,11 @@ static int list_sources(lua_State *L) {
 
 /* require "dgl.host": what the command has and a stock Lua lacks. */
 static int open_host(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"sources", list_sources}, {"editor", dgl_new_editor}, {"interrupts", dgl_count_interrupts}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"sources", list_sources},
+                                       {"editor", dgl_new_editor},
+                                       {"interrupts", dgl_count_interrupts},
+                                       {"hold_signals", dgl_hold_signals},
+                                       {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

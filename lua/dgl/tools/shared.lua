@@ -25,6 +25,10 @@ function shared.make_folder_of(what, path)
   end
 end
 
+---@param path string
+---@return boolean
+function shared.exists(path) return internal.same_file(path, path) end
+
 ---Raises if writing the one path would destroy the other.
 ---@param what string
 ---@param output string
