@@ -22,10 +22,10 @@ return function(model, job)
   end
 
   return function(first, last)
-    local losses = {}
+    local symbols = {}
     for s = first, last do
-      losses[#losses + 1] = decode((s - 1) % SYMBOLS + 1)
+      symbols[#symbols + 1] = (s - 1) % SYMBOLS + 1
     end
-    return losses
+    return first < last and dgl.map(symbols, decode) or { decode(symbols[1]) }
   end
 end

@@ -8,6 +8,7 @@ core.internal.set_library_source((debug.getinfo(1, "S").source:gsub("init%.lua$"
 ---@field checkpoint dgl.checkpoint
 ---@field data dgl.data
 ---@field flags dgl.flags
+---@field map fun(list: any[], body: fun(item: any, i: integer): any): any[]
 ---@field nn dgl.nn
 ---@field progress fun(total: number, options?: dgl.ProgressOptions): dgl.Progress
 ---@field repl fun()
@@ -25,7 +26,7 @@ end
 lazy(
   dgl,
   "dgl.",
-  { "checkpoint", "data", "flags", "nn", "progress", "repl", "scalars", "schedule", "tools", "train", "vocab" }
+  { "checkpoint", "data", "flags", "map", "nn", "progress", "repl", "scalars", "schedule", "tools", "train", "vocab" }
 )
 
 return dgl

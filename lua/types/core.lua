@@ -125,6 +125,15 @@ function internal.split(line) end
 ---@return F
 function internal.block(body) end
 
+---Runs `body` on each item, in coroutines that take turns at each read.
+---@param list any[]
+---@param body function
+---@return any[]? results nil after an error
+---@return any outcome whether the calls interleaved, or the error
+---@return integer? item whose call failed
+---@return string? traceback
+function internal.interleave(list, body) end
+
 ---@return boolean
 function internal.is_inference() end
 

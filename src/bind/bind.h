@@ -11,9 +11,11 @@
 #include "graph/parameter.h"
 
 typedef struct {
-  dgl_context *context; /* NULL once the Lua state is closing */
-  size_t collected_at;  /* the engine's bytes when the collector was last told about them */
-  uint64_t definitions; /* numbers blocks and defined operations */
+  dgl_context *context;       /* NULL once the Lua state is closing */
+  size_t collected_at;        /* the engine's bytes when the collector was last told about them */
+  uint64_t definitions;       /* numbers blocks and defined operations */
+  struct dgl_map *map;        /* the innermost dgl.map with a call running */
+  DGL_ARRAY(uint32_t) missed; /* nodes that its calls wait for, and that earlier plans left without a value */
   /* Room for the lists of one call. It belongs to the Lua state, so raising an error leaks nothing. */
   DGL_ARRAY(uint32_t) ids;
   DGL_ARRAY(int32_t) starts;
@@ -166,6 +168,7 @@ int dgl_open_values(lua_State *L);
 int dgl_open_sparse(lua_State *L);
 int dgl_open_expression(lua_State *L); /* adds operators, operations and __index to parameters and tensors */
 int dgl_open_block(lua_State *L);
+int dgl_open_map(lua_State *L);
 int dgl_open_system(lua_State *L);
 
 #endif

@@ -98,8 +98,16 @@ int dgl_record_request(lua_State *L, dgl_binding *binding, const char *what, con
 
 /* ---- values.c and graph.c ---- */
 
-int dgl_push_value(lua_State *L, const char *what, int index);
+int dgl_return_value(lua_State *L, int index);              /* e:value() at 1, or g:forward(e) at 2. It may yield */
 dgl_graph *dgl_check_graph(lua_State *L, const char *what); /* the first argument */
+
+/* ---- map.c ---- */
+
+/* True if the read of this expression should yield no values, and go on when the other calls of dgl.map wait too. */
+bool dgl_wait_for(lua_State *L, dgl_binding *binding, int index);
+
+/* Whether a dgl.map is running that began after the node was made. */
+bool dgl_is_shared_by_calls(const dgl_binding *binding, const dgl_graph *g, dgl_id id);
 
 /* ---- expression.c ---- */
 

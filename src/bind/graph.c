@@ -52,7 +52,7 @@ static int graph_forward(lua_State *L) {
   dgl_check_expression(L, "forward", 2, &owner);
   if (owner != dgl_check_graph(L, "forward")) dgl_raise(L, "forward: the expression belongs to another graph");
   dgl_check(L, "forward", dgl_graph_invalidate(owner));
-  return dgl_push_value(L, "forward", 2);
+  return dgl_return_value(L, 2);
 }
 
 static int graph_size(lua_State *L) {
@@ -61,7 +61,10 @@ static int graph_size(lua_State *L) {
 }
 
 static int graph_close(lua_State *L) {
-  dgl_graph_close(dgl_context_of(L), check_serial(L, "close"));
+  dgl_context *context = dgl_context_of(L);
+  uint64_t serial = check_serial(L, "close");
+  if (dgl_graph_find(context, serial)) dgl_check(L, "close", dgl_check_unmapped(context));
+  dgl_graph_close(context, serial);
   return 0;
 }
 

@@ -8,7 +8,7 @@ static const char BINDING[] = "dgl.binding", MODULE[] = "dgl.core"; /* in the re
 static int close_binding(lua_State *L) {
   dgl_binding *binding = lua_touserdata(L, 1);
   if (!binding->context) return 0;
-  void *lists[] = {binding->ids.at, binding->starts.at, binding->indices.at, binding->words.at};
+  void *lists[] = {binding->ids.at, binding->starts.at, binding->indices.at, binding->words.at, binding->missed.at};
   for (int i = 0; i < DGL_LENGTH(lists); i++) dgl_free(&binding->context->env, lists[i]);
   dgl_context_close(binding->context);
   *binding = (dgl_binding){0};
@@ -21,7 +21,7 @@ __attribute__((visibility("default"))) int luaopen_dgl_core(lua_State *L) {
       dgl_open_errors,  dgl_open_arguments,    dgl_open_settings, dgl_open_tensor, dgl_open_model,
       dgl_open_files,   dgl_open_initializers, dgl_open_trainer,  dgl_open_graph,  dgl_open_operations,
       dgl_open_catalog, dgl_open_inspection,   dgl_open_custom,   dgl_open_text,   dgl_open_values,
-      dgl_open_sparse,  dgl_open_expression,   dgl_open_block,    dgl_open_system};
+      dgl_open_sparse,  dgl_open_expression,   dgl_open_block,    dgl_open_map,    dgl_open_system};
   luaL_checkversion(L);
   if (lua_getfield(L, LUA_REGISTRYINDEX, MODULE) == LUA_TTABLE) return 1;
   dgl_binding *binding = lua_newuserdatauv(L, sizeof *binding, 0);

@@ -45,11 +45,21 @@ static int push_tensor(lua_State *L, const char *what, int index, getter from) {
   return 1;
 }
 
-int dgl_push_value(lua_State *L, const char *what, int index) { return push_tensor(L, what, index, dgl_graph_value); }
-static int expression_value(lua_State *L) { return dgl_push_value(L, "value", 1); }
+static int finish_value(lua_State *L, int status, lua_KContext index) {
+  (void)status;
+  return push_tensor(L, index == 1 ? "value" : "forward", (int)index, dgl_graph_value);
+}
+
+int dgl_return_value(lua_State *L, int index) {
+  if (dgl_wait_for(L, dgl_open_binding(L), index)) return lua_yieldk(L, 0, index, finish_value);
+  return finish_value(L, LUA_OK, index);
+}
+
+static int expression_value(lua_State *L) { return dgl_return_value(L, 1); }
 static int expression_gradient(lua_State *L) { return push_tensor(L, "gradient", 1, dgl_graph_gradient); }
 
-static int expression_scalar(lua_State *L) {
+static int finish_scalar(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
   dgl_graph *g;
   dgl_id id = dgl_check_expression(L, "scalar", 1, &g);
   if (dgl_shape_total(shape_of(g, id)) != 1)
@@ -58,6 +68,10 @@ static int expression_scalar(lua_State *L) {
   get(L, "scalar", 1, dgl_graph_value, &value);
   lua_pushnumber(L, value);
   return 1;
+}
+
+static int expression_scalar(lua_State *L) {
+  return dgl_wait_for(L, dgl_open_binding(L), 1) ? lua_yieldk(L, 0, 0, finish_scalar) : finish_scalar(L, LUA_OK, 0);
 }
 
 static int expression_backward(lua_State *L) {
@@ -86,6 +100,8 @@ static int expression_set(lua_State *L) {
   lua_settop(L, 2);
   dgl_graph *g;
   dgl_id id = dgl_check_expression(L, "set", 1, &g);
+  if (dgl_is_shared_by_calls(dgl_binding_of(L), g, id))
+    dgl_raise(L, "set: all the calls of dgl.map share this expression; make a new one in each");
   if (dgl_graph_is_lookup(g, id)) {
     dgl_indices indices = dgl_check_indices_at(L, dgl_binding_of(L), "set", "the index", 2, false);
     dgl_check(L, "set", dgl_graph_set_indices(g, id, &indices));

@@ -351,6 +351,7 @@ static dgl_status run_pass(dgl_graph *g, dgl_id loss, bool full, size_t nodes, b
 dgl_status dgl_graph_backward(dgl_graph *g, dgl_id loss, bool full) {
   dgl_env *env = &g->context->env;
   const dgl_type *type = dgl_node_at(g, loss)->kind->type;
+  DGL_TRY(dgl_check_unmapped(g->context));
   if (g->options.inference) return dgl_fail(env, DGL_ESTATE, "an inference graph has no gradients");
   if (type->total != 1)
     return dgl_fail(env, DGL_EARG, "expected one number with a batch of 1, got %s%s", dgl_shape_text(&type->shape).s,

@@ -28,6 +28,7 @@ typedef struct dgl_context {
   bool autobatch;      /* the default of new graphs */
   int profiling;       /* above 0, steps are timed */
   bool busy;           /* the engine is calling out, and must not be called back */
+  bool mapping;        /* the calls of a dgl.map are taking turns */
   double weight_decay; /* the default of new collections */
 
   /* Stops passes between their steps until it is cleared. A signal handler or another thread may set it. */
@@ -53,6 +54,13 @@ void dgl_context_close(dgl_context *context);
 static inline dgl_status dgl_check_idle(dgl_context *context) {
   if (!context->busy) return DGL_OK;
   return dgl_fail(&context->env, DGL_ESTATE, "only tensors can be used inside the functions of dgl.define_op");
+}
+
+/* For what one call of dgl.map would do to all the others. */
+static inline dgl_status dgl_check_unmapped(dgl_context *context) {
+  if (!context->mapping) return DGL_OK;
+  return dgl_fail(&context->env, DGL_ESTATE,
+                  "this cannot be done inside dgl.map, whose calls share the graph and the parameters");
 }
 
 /* Only for places where failing leaves parameters and their gradients untouched. */

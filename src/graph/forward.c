@@ -194,6 +194,15 @@ dgl_status dgl_compute(dgl_graph *g, dgl_id id) {
   return DGL_OK;
 }
 
+void dgl_graph_revive(dgl_graph *g, const dgl_id *ids, size_t count) {
+  if (!g->options.autobatch || g->trace || dgl_settle(g->context) != DGL_OK) return;
+  dgl_arena_mark scratch = g->context->scratch.top;
+  dgl_status status = DGL_OK;
+  for (const dgl_id *id = ids; id < ids + count && status == DGL_OK; id++)
+    if (*id < g->planned && !dgl_node_at(g, dgl_holder(g, *id))->value) status = revive(g, dgl_holder(g, *id));
+  (void)finish_plan(g, status, scratch, true);
+}
+
 dgl_status dgl_unfold(dgl_graph *g) {
   dgl_id first = g->plain, end = g->planned;
   dgl_arena_mark scratch = g->context->scratch.top;

@@ -184,6 +184,7 @@ static dgl_graph *new_graph(dgl_context *context) {
 
 static dgl_status check_in_charge(const dgl_graph *g) {
   DGL_TRY(dgl_check_idle(g->context));
+  DGL_TRY(dgl_check_unmapped(g->context));
   dgl_env *env = &g->context->env;
   if (g != g->context->graph) return dgl_fail(env, DGL_ESTATE, "the graph is suspended until the nested one is closed");
   return g->trace ? dgl_fail(env, DGL_ESTATE, "this cannot be done inside a block") : DGL_OK;
@@ -231,7 +232,7 @@ dgl_status dgl_graph_begin(dgl_context *context, const dgl_graph_options *option
 void dgl_graph_close(dgl_context *context, uint64_t serial) {
   const dgl_graph *closing = context->graph;
   while (closing && closing->level != serial) closing = closing->outer;
-  if (!closing || !closing->outer || context->graph->trace || context->busy) return;
+  if (!closing || !closing->outer || context->graph->trace || context->busy || context->mapping) return;
   const dgl_graph *resumed = closing->outer;
   close_segment(context->graph);
   while (context->graph != resumed) {

@@ -54,6 +54,10 @@ dgl_status dgl_graph_set_indices(dgl_graph *g, dgl_id id, const dgl_indices *ind
 /* Computes what is missing and copies the node's value to the host. */
 dgl_status dgl_graph_value(dgl_graph *g, dgl_id id, float *to);
 
+/* Computes in one plan those of these nodes that earlier plans left without a value. A failure is left for the read of
+ * the node at fault to report. */
+void dgl_graph_revive(dgl_graph *g, const dgl_id *ids, size_t count);
+
 dgl_status dgl_graph_backward(dgl_graph *g, dgl_id loss, bool full);
 
 /* The gradient that the last backward pass gave the node. */

@@ -43,6 +43,7 @@ dgl_status dgl_gradient_norm(dgl_context *context, dgl_parameter *const *list, s
 
 dgl_status dgl_prepare_steps(dgl_context *context, dgl_parameter *const *list, size_t count) {
   DGL_TRY(dgl_check_idle(context));
+  DGL_TRY(dgl_check_unmapped(context));
   if (context->graph->trace) return dgl_fail(&context->env, DGL_ESTATE, "parameters cannot change inside a block");
   for (size_t i = 0; i < count; i++) {
     DGL_EACH_PIECE(p, list[i]) {

@@ -1,0 +1,34 @@
+---dgl.map: the checks and messages round the scheduler in src/bind/map.c.
+local internal = require("dgl.core").internal
+local show = require("dgl.nn.options").show
+local watch = require "dgl.captures.watch"
+
+local LOST = "map: the function %s, which its calls share. They take turns at each read of a value, so an update can be "
+  .. "lost; return the result instead"
+
+-- The item goes on the first line, and the call's own traceback below. An error object is not for us to change.
+local function with_item(problem, item, traceback)
+  if type(problem) ~= "string" or problem:find "interrupted!?$" then return problem end
+  local first, rest = problem:match "^([^\n]*)(.*)$"
+  return ("%s (item %d of dgl.map)%s\nitem %d's %s"):format(first, item, rest, item, traceback)
+end
+
+---Returns the list of `body(item, i)` for each item. A call that reads a value waits until all do, and one batched step
+---serves them all.
+---@generic T, R
+---@param list T[]
+---@param body fun(item: T, i: integer): R
+---@return R[]
+return function(list, body)
+  if type(list) ~= "table" then internal.raise("map: expected a list, got " .. show(list)) end
+  if type(body) ~= "function" then internal.raise("map: expected a function, got " .. show(body)) end
+  if #list == 0 and not getmetatable(list) and next(list) ~= nil then
+    internal.raise "map: expected a list, got a table with other keys"
+  end
+  local find_change = #list > 1 and watch(body)
+  local results, outcome, item, traceback = internal.interleave(list, body)
+  if not results then error(with_item(outcome, item, traceback), 0) end
+  local change = outcome and find_change and find_change()
+  if change then internal.raise(LOST:format(change)) end
+  return results
+end
