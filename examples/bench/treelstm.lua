@@ -4,6 +4,9 @@ local cmult, logistic, tanh = dgl.cmult, dgl.logistic, dgl.tanh
 
 local CLASSES = 5
 
+-- To time the same cells as plain functions, set DGL_BENCH_NO_BLOCKS.
+local block = os.getenv "DGL_BENCH_NO_BLOCKS" and function(cell) return cell end or require("dgl.core").internal.block
+
 ---@param model dgl.Model
 ---@param job Job
 ---@return Losses
@@ -28,22 +31,27 @@ return function(model, job)
   local Fl, Fr, bf = model:parameter { hidden, hidden }, model:parameter { hidden, hidden }, model:parameter(hidden)
   local O = model:parameter { CLASSES, hidden }
 
+  local leaf = block(function(x)
+    local c = cmult(logistic(Wi * x + bi), tanh(Wu * x + bu))
+    return cmult(logistic(Wo * x + bo), tanh(c)), c
+  end)
+
+  local branch = block(function(hl, cl, hr, cr)
+    local x = dgl.concatenate { hl, hr }
+    local c = cmult(logistic(Ui * x + bi), tanh(Uu * x + bu))
+      + cmult(logistic(Fl * hl + bf), cl)
+      + cmult(logistic(Fr * hr + bf), cr)
+    return cmult(logistic(Uo * x + bo), tanh(c)), c
+  end)
+
   local function encode(tree, losses)
-    local o, c
+    local h, c
     if tree.word then
-      local x = embed[tree.word]
-      o = logistic(Wo * x + bo)
-      c = cmult(logistic(Wi * x + bi), tanh(Wu * x + bu))
+      h, c = leaf(embed[tree.word])
     else
       local hl, cl = encode(tree.left, losses)
-      local hr, cr = encode(tree.right, losses)
-      local x = dgl.concatenate { hl, hr }
-      o = logistic(Uo * x + bo)
-      c = cmult(logistic(Ui * x + bi), tanh(Uu * x + bu))
-        + cmult(logistic(Fl * hl + bf), cl)
-        + cmult(logistic(Fr * hr + bf), cr)
+      h, c = branch(hl, cl, encode(tree.right, losses))
     end
-    local h = cmult(o, tanh(c))
     losses[#losses + 1] = dgl.pickneglogsoftmax(O * h, tree.class)
     return h, c
   end

@@ -30,7 +30,7 @@ static void set_count(lua_State *L, const char *field, size_t count) {
 static void push_node(lua_State *L, const dgl_graph *g, dgl_id id) {
   const dgl_node *node = dgl_node_at(g, id);
   dgl_origin origin = dgl_origin_of(g, id);
-  bool stored = node->value && !dgl_is_leaf(node);
+  bool stored = node->value && !(node->flags & (DGL_LEAF | DGL_STACK));
   lua_newtable(L);
   set_text(L, "operation", origin.name);
   lua_pushlightuserdata(L, (void *)origin.op);

@@ -58,7 +58,7 @@ typedef struct {
   float k0, k1;
 } dgl_instruction;
 
-/* A program never loads from an operand after storing to it. */
+/* A program never loads from an operand after storing to it. An operand that it does not use may be absent. */
 typedef struct {
   int32_t length, registers;
   const dgl_instruction *code;

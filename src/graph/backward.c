@@ -36,11 +36,12 @@ static inline dgl_status want(dgl_graph *g, dgl_id id, size_t *waiting) {
   return DGL_OK;
 }
 
-enum { AS_MATRIX, AS_ENTRIES, AS_TRANSPOSE, WAYS };
+enum { AS_MATRIX, AS_ENTRIES, AS_TRANSPOSE, AS_TOP_OF_STACK, WAYS };
 
-static uint32_t way_of(const dgl_graph *g, const dgl_kind *kind) {
-  if (kind->flags & DGL_ENTRIES) return AS_ENTRIES;
-  return kind->form.op == g->context->kinds->transposed_matmul ? AS_TRANSPOSE : AS_MATRIX;
+static uint32_t way_of(const dgl_graph *g, const dgl_kind *kind, const dgl_node *weight) {
+  if (weight->flags & DGL_STACK) return WAYS * dgl_node_at(g, weight->args[0])->args[0] + AS_TOP_OF_STACK;
+  bool turned = kind->form.op == g->context->kinds->transposed_matmul;
+  return WAYS * weight->args[0] + (kind->flags & DGL_ENTRIES ? AS_ENTRIES : turned ? AS_TRANSPOSE : AS_MATRIX);
 }
 
 /* A node that gives a weight a gradient. `way` is WAYS * the place of its leaf, plus how it uses the weight. */
@@ -54,6 +55,20 @@ typedef struct {
   size_t count;
 } weight_uses;
 
+static dgl_status want_weights(dgl_graph *g, const dgl_node *stack) {
+  for (const dgl_id *id = stack->args; id < stack->args + stack->kind->inputs; id++)
+    if ((dgl_node_at(g, *id)->flags & (DGL_LEARNS | DGL_WANTED)) == DGL_LEARNS) DGL_TRY(want(g, *id, &(size_t){0}));
+  return DGL_OK;
+}
+
+/* A byproduct is wanted without the node that computed it, so it needs a step that the forward pass never had. */
+static dgl_status stand_alone(dgl_graph *g, dgl_id id) {
+  g->whole.steps = 0;
+  dgl_status status = dgl_use_twins(g, dgl_node_at(g, id));
+  dgl_graph_keep_memory(g, id);
+  return status;
+}
+
 /* Both lists come out last first. */
 static dgl_status list_ancestors(dgl_graph *g, dgl_id loss, bool full, bool to_parameters, weight_uses *uses) {
   size_t waiting = 0;
@@ -64,6 +79,7 @@ static dgl_status list_ancestors(dgl_graph *g, dgl_id loss, bool full, bool to_p
   const dgl_node *nodes = g->nodes.at;
   for (dgl_id id = loss; waiting; id--) {
     if ((nodes[id].flags & (DGL_WANTED | DGL_SOURCE)) != DGL_WANTED) continue;
+    if (nodes[id].flags & DGL_BYPRODUCT) DGL_TRY(stand_alone(g, id));
     const dgl_kind *kind = nodes[id].run;
     const dgl_id *args = nodes[id].run_args;
     waiting--;
@@ -72,10 +88,13 @@ static dgl_status list_ancestors(dgl_graph *g, dgl_id loss, bool full, bool to_p
       const dgl_node *arg = &nodes[args[k]];
       if (is_wanted(arg) || !dgl_bit(kind->reach, k)) continue;
       bool learns = arg->flags & DGL_LEARNS;
-      if (dgl_is_leaf(arg) ? learns && to_parameters : learns || full) DGL_TRY(want(g, args[k], &waiting));
+      if (arg->flags & (DGL_LEAF | DGL_STACK) ? !learns || !to_parameters : !learns && !full) continue;
+      DGL_TRY(want(g, args[k], &waiting));
+      if (arg->flags & DGL_STACK) DGL_TRY(want_weights(g, arg));
     }
     if ((kind->flags & DGL_WEIGHTED) && is_wanted(&nodes[args[0]]))
-      uses->at[uses->count++] = (weight_use){id, WAYS * nodes[args[0]].args[0] + way_of(g, kind)};
+      uses->at[uses->count++] = (weight_use){id, way_of(g, kind, &nodes[args[0]])};
+    if (kind->has_byproduct) waiting -= is_wanted(&nodes[--id]);
   }
   return DGL_OK;
 }
@@ -218,13 +237,30 @@ static dgl_status pass_gradient(dgl_graph *g, dgl_nodes step, const dgl_call *c,
   return s.repeated ? dgl_scatter(c, items, dx.at, dy, dx.size) : dgl_copy(c, items, dx, dy);
 }
 
+/* One that nothing else has used, such as the last memory of a sequence, gets zeros. */
+static dgl_status list_byproducts(dgl_graph *g, dgl_nodes step, dgl_call *c) {
+  DGL_TRY(dgl_byproducts(g, step, &step));
+  for (size_t i = 0; i < step.count; i++) {
+    dgl_node *node = dgl_node_at(g, step.at[i]);
+    if (node->gradient) continue;
+    DGL_TRY(note_reached(g, step.at[i]));
+    node->gradient = dgl_arena_array(&dgl_store_of(g, node->kind)->gradients, float, node->kind->type->total);
+    if (!node->gradient) return DGL_ENOMEM;
+    DGL_TRY(zero_floats(c->device, node->gradient, (size_t)node->kind->type->total));
+  }
+  DGL_TRY(dgl_result_items(g, step, c->count, DGL_OF_VALUE, &c->byproduct));
+  return dgl_result_items(g, step, c->count, DGL_OF_GRADIENT, &c->byproduct_gradient);
+}
+
 static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
   const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
   const dgl_op *op = kind->form.op;
   int32_t inputs = kind->form.inputs;
   if (!kind->reach || (kind->flags & DGL_ENTRIES)) return DGL_OK;
   dgl_call c;
-  DGL_TRY(dgl_prepare_call(g, step, kind->flags & DGL_WEIGHTED ? 1 : inputs, &c));
+  uint32_t read = kind->form.formula ? kind->form.formula->backward_reads : kind->flags & DGL_WEIGHTED ? 1 : DGL_ALL;
+  DGL_TRY(dgl_prepare_call(g, step, read, &c));
+  if (kind->has_byproduct) DGL_TRY(list_byproducts(g, step, &c));
   dgl_operand *dx = dgl_arena_zeroed(c.scratch, dgl_operand, inputs);
   dgl_span *later = dgl_arena_zeroed(c.scratch, dgl_span, inputs);
   if (!dx || !later) return DGL_ENOMEM;
@@ -257,16 +293,39 @@ static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
 static dgl_status add_weight_gradient(dgl_graph *g, dgl_nodes uses) {
   double started = g->context->profiling ? dgl_now() : 0;
   const dgl_node *first = dgl_node_at(g, uses.at[0]);
-  dgl_parameter *p = dgl_leaf_of(g, dgl_node_at(g, first->run_args[0]))->parameter;
   dgl_call c;
-  DGL_TRY(dgl_prepare_call(g, uses, DGL_MIN(first->run->inputs, 2), &c));
+  DGL_TRY(dgl_prepare_call(g, uses, 1 << 0 | 1 << 1, &c));
   DGL_TRY(dgl_result_items(g, uses, c.count, DGL_OF_GRADIENT, &c.dy.at));
-  dgl_operand dx = {dgl_strided(p->gradient, 0), p->size, true};
-  c.dx = &dx;
-  DGL_TRY(first->run->flags & DGL_ENTRIES ? dgl_parameter_touch(p, c.index, c.first[c.count])
-                                          : dgl_parameter_touch_all(p, &dx.add));
-  DGL_TRY(first->run->form.op->backward_weight(&c));
+  dgl_nodes leaves = dgl_weights_of(g, first);
+  for (size_t i = 0; i < leaves.count; i++) {
+    const dgl_node *leaf = dgl_node_at(g, leaves.at[i]);
+    dgl_parameter *p = dgl_leaf_of(g, leaf)->parameter;
+    if (i) c.dy.at = dgl_shifted(c.dy.at, p->shape.dim[0]);
+    if (!is_wanted(leaf)) continue;
+    dgl_operand dx = {dgl_strided(p->gradient, 0), p->size, true};
+    c.dx = &dx;
+    DGL_TRY(first->run->flags & DGL_ENTRIES ? dgl_parameter_touch(p, c.index, c.first[c.count])
+                                            : dgl_parameter_touch_all(p, &dx.add));
+    DGL_TRY(first->run->form.op->backward_weight(&c));
+  }
   return g->context->profiling ? dgl_tally_step(g, uses, true, started) : DGL_OK;
+}
+
+/* Different stacks may have the same top. */
+static dgl_status add_stack_gradients(dgl_graph *g, dgl_id *uses, size_t count) {
+  dgl_id *alike = dgl_arena_array(&g->context->scratch, dgl_id, count);
+  if (!alike) return DGL_ENOMEM;
+  while (count) {
+    const dgl_kind *stack = dgl_node_at(g, dgl_node_at(g, uses[0])->run_args[0])->kind;
+    size_t taken = 0, left = 0;
+    for (size_t i = 0; i < count; i++) {
+      dgl_id id = uses[i];
+      *(dgl_node_at(g, dgl_node_at(g, id)->run_args[0])->kind == stack ? &alike[taken++] : &uses[left++]) = id;
+    }
+    DGL_TRY(add_weight_gradient(g, (dgl_nodes){alike, taken, true}));
+    count = left;
+  }
+  return DGL_OK;
 }
 
 static dgl_status add_leaf_gradient(const dgl_graph *g, const dgl_node *leaf) {
@@ -291,8 +350,10 @@ static dgl_status reach_parameters(dgl_graph *g, weight_uses uses) {
   dgl_arena_mark mark = scratch->top;
   for (size_t u = 0; u < kinds_of_use; u++) {
     const dgl_node *leaf = dgl_node_at(g, g->leaves.at[u / WAYS].id);
-    if (first[u + 1] > first[u])
-      DGL_TRY(add_weight_gradient(g, (dgl_nodes){sorted + first[u], first[u + 1] - first[u], true}));
+    dgl_nodes alike = {sorted + first[u], first[u + 1] - first[u], true};
+    if (alike.count)
+      DGL_TRY(u % WAYS == AS_TOP_OF_STACK ? add_stack_gradients(g, sorted + first[u], alike.count)
+                                          : add_weight_gradient(g, alike));
     if (u % WAYS == AS_MATRIX && is_wanted(leaf) && leaf->gradient) DGL_TRY(add_leaf_gradient(g, leaf));
     dgl_arena_rewind(scratch, mark);
   }
@@ -376,7 +437,7 @@ dgl_status dgl_graph_gradient(dgl_graph *g, dgl_id id, float *to) {
   if (!g->backward.full && !(node->flags & DGL_LEARNS) && id != g->backward.loss)
     return dgl_fail(env, DGL_ESTATE,
                     "no parameter's gradient passes through the expression; use backward { full = true }");
-  if (node->twin || (node->flags & (DGL_FOLDED | DGL_HAS_TWINS))) DGL_TRY(dgl_complete_gradients(g));
+  if (node->twin || (node->flags & (DGL_FOLDED | DGL_HAS_TWINS | DGL_BYPRODUCT))) DGL_TRY(dgl_complete_gradients(g));
   size_t bytes = (size_t)node->kind->type->total * sizeof *to;
   dgl_device *device = node->kind->type->device;
   if (is_wanted(node) && node->gradient) return device->download(device, to, node->gradient, bytes);

@@ -5,20 +5,33 @@
 
 #include <stdlib.h>
 
-static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
+static dgl_status allot_values(dgl_graph *g, dgl_nodes step, float **start) {
   const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
   size_t floats = kind->signature->one_item ? step.count * kind->floats : 0;
   for (size_t i = 0; i < step.count && !kind->signature->one_item; i++)
     floats += dgl_node_at(g, step.at[i])->run->floats;
-  float *value = dgl_arena_take(&dgl_store_of(g, kind)->values, floats * sizeof *value, DGL_ALIGNMENT), *next = value;
-  if (!value) return DGL_ENOMEM;
+  float *next = *start = dgl_arena_take(&dgl_store_of(g, kind)->values, floats * sizeof *next, DGL_ALIGNMENT);
+  if (!next) return DGL_ENOMEM;
   for (size_t i = 0; i < step.count; i++) {
     dgl_node *node = dgl_node_at(g, step.at[i]);
     node->value = next;
     next += node->run->floats;
   }
+  return DGL_OK;
+}
+
+static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
+  const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
+  float *value;
+  DGL_TRY(allot_values(g, step, &value));
   dgl_call call;
-  DGL_TRY(dgl_prepare_call(g, step, kind->form.inputs, &call));
+  DGL_TRY(dgl_prepare_call(g, step, DGL_ALL, &call));
+  if (kind->has_byproduct) {
+    dgl_nodes byproducts;
+    call.byproduct = dgl_strided(NULL, kind->size);
+    DGL_TRY(dgl_byproducts(g, step, &byproducts));
+    DGL_TRY(allot_values(g, byproducts, &call.byproduct.base));
+  }
   if (call.y.size && !kind->form.saved)
     call.y.at = dgl_strided(value, call.y.size);
   else
@@ -70,17 +83,20 @@ static float *placeholder(dgl_graph *g) { return (float *)g; }
 static inline dgl_status list_unit(dgl_graph *g, dgl_id id) {
   DGL_TRY(dgl_reserve(&g->context->env, &g->units, g->units.count + 1));
   g->units.at[g->units.count++] = id;
-  dgl_node_at(g, id)->value = placeholder(g);
+  dgl_node *node = dgl_node_at(g, id);
+  node->value = node[-node->run->has_byproduct].value = placeholder(g);
   return DGL_OK;
 }
 
-/* Replaces each operand that has a twin by the twin. */
-static dgl_status use_twins(dgl_graph *g, dgl_node *node) {
-  dgl_id *args = dgl_arena_array(&g->plans, dgl_id, node->run->inputs);
-  if (!args) return DGL_ENOMEM;
-  for (int k = 0; k < node->run->inputs; k++) args[k] = dgl_holder(g, node->run_args[k]);
-  node->run_args = args;
-  return DGL_OK;
+static void run_as_recorded(dgl_node *node) {
+  node->run = node->kind;
+  node->run_args = node->args;
+  node->flags &= ~(uint32_t)DGL_BYPRODUCT;
+}
+
+static dgl_status list_as_recorded(dgl_graph *g, dgl_id id) {
+  run_as_recorded(dgl_node_at(g, id));
+  return list_unit(g, id);
 }
 
 static int compare_ids(const void *a, const void *b) { return (int)(*(const dgl_id *)a - *(const dgl_id *)b); }
@@ -88,7 +104,7 @@ static int compare_ids(const void *a, const void *b) { return (int)(*(const dgl_
 /* Lists an older node that has no value, and those of its ancestors that have none, to run as they were recorded. */
 static dgl_status revive(dgl_graph *g, dgl_id id) {
   size_t start = g->units.count;
-  DGL_TRY(list_unit(g, id));
+  DGL_TRY(list_as_recorded(g, id));
   for (size_t i = start; i < g->units.count; i++) {
     dgl_node *node = dgl_node_at(g, g->units.at[i]);
     if (node->flags & DGL_TRACED)
@@ -98,11 +114,11 @@ static dgl_status revive(dgl_graph *g, dgl_id id) {
       return dgl_fail(&g->context->env, DGL_ESTATE,
                       "the expression was recorded before its parameters changed, and had not been computed; build it "
                       "again, or call g:forward or g:invalidate");
-    DGL_TRY(use_twins(g, node));
+    DGL_TRY(dgl_use_twins(g, node));
     for (int k = 0; k < node->run->inputs; k++) {
       dgl_node *arg = dgl_node_at(g, node->run_args[k]);
       arg->uses++;
-      if (!arg->value) DGL_TRY(list_unit(g, node->run_args[k]));
+      if (!arg->value) DGL_TRY(list_as_recorded(g, node->run_args[k]));
     }
   }
   qsort(g->units.at + start, g->units.count - start, sizeof id, compare_ids);
@@ -111,16 +127,16 @@ static dgl_status revive(dgl_graph *g, dgl_id id) {
 
 static dgl_status list_new(dgl_graph *g, dgl_id first, dgl_id end) {
   if (g->options.autobatch) {
-    DGL_TRY(dgl_fuse(g, first, end, 0));
+    DGL_TRY(dgl_fuse(g, &(dgl_fusion){first, end, .saves = !g->options.inference}));
     DGL_TRY(dgl_merge_lookups(g, first, end));
   }
   for (dgl_id id = first; id < end; id++) {
     dgl_node *node = dgl_node_at(g, id);
-    if ((node->flags & (DGL_SOURCE | DGL_FOLDED | DGL_TRACED | DGL_FACTORED)) || node->twin) continue;
+    if ((node->flags & (DGL_SOURCE | DGL_FOLDED | DGL_TRACED | DGL_FACTORED | DGL_BYPRODUCT)) || node->twin) continue;
     for (int k = 0; k < node->run->inputs; k++) {
       if (dgl_node_at(g, node->run_args[k])->value) continue;
       if (dgl_node_at(g, node->run_args[k])->twin)
-        DGL_TRY(use_twins(g, node));
+        DGL_TRY(dgl_use_twins(g, node));
       else
         DGL_TRY(revive(g, node->run_args[k]));
     }
@@ -132,8 +148,7 @@ static dgl_status list_new(dgl_graph *g, dgl_id first, dgl_id end) {
 
 void dgl_forget_plan(dgl_node *node) {
   if (node->flags & (DGL_SOURCE | DGL_TRACED)) return;
-  node->run = node->kind;
-  node->run_args = node->args;
+  run_as_recorded(node);
   node->value = NULL;
   node->mark = node->twin = 0;
   node->flags &= ~(uint32_t)(DGL_FOLDED | DGL_HAS_TWINS | DGL_REPEATS);
@@ -150,8 +165,7 @@ static dgl_status finish_plan(dgl_graph *g, dgl_status status, dgl_arena_mark sc
     oldest = DGL_MIN(oldest, g->units.at[i]);
     if (status == DGL_OK) continue;
     node->value = NULL;
-    node->run = node->kind;
-    node->run_args = node->args;
+    run_as_recorded(node);
   }
   dgl_graph_keep_memory(g, oldest);
   g->units.count = 0;

@@ -1,12 +1,13 @@
 /* Fusion. It rewrites nodes, not steps, so what follows handles one node for each group, and two examples batch
- * whenever their groups have the same form. A group has one result, so fusing never makes a cycle. */
+ * whenever their groups have the same form. A group has one result, so fusing never makes a cycle; only a
+ * block, which can reorder its nodes, gives a group a second one. */
 #include "graph/plan.h"
 #include "graph/record.h"
 #include "ops/formula.h"
 
 /* Going from the last node to the first, a node's mark names the group that all its users so far belong to. A root's
  * own mark then counts its group's functions and operands. */
-enum { NO_GROUP = INT32_MAX, ONE_OPERAND = 1 << 8, UNFUSED = DGL_SOURCE | DGL_TRACED | DGL_REPLAYED };
+enum { NO_GROUP = INT32_MAX, ONE_OPERAND = 1 << 8, UNFUSED = DGL_SOURCE | DGL_TRACED | DGL_REPLAYED | DGL_COMMON };
 
 static bool is_formula(const dgl_node *node) {
   return (node->run->flags & DGL_ELEMENTWISE) && !(node->flags & UNFUSED);
@@ -22,7 +23,7 @@ static bool is_product(const dgl_graph *g, dgl_id id) {
 /* A bias, or more products. Anything else may come out of a recurrence, and the product would have to wait for it. */
 static bool suits_as_addend(const dgl_graph *g, dgl_id id) {
   const dgl_node *node = dgl_node_at(g, id);
-  if ((node->flags & DGL_SOURCE) || is_product(g, id)) return true;
+  if ((node->flags & (DGL_SOURCE | DGL_COMMON)) || is_product(g, id)) return true;
   return node->kind->form.op == g->context->kinds->add &&
          (is_product(g, node->args[0]) || is_product(g, node->args[1]));
 }
@@ -74,7 +75,8 @@ enum { OPERAND = 1 << 7 };
 
 typedef struct {
   const dgl_graph *graph;
-  dgl_id first; /* of the new nodes */
+  const dgl_fusion *fusion;
+  dgl_id byproduct;
   int members, operands;
   struct {
     dgl_id id;
@@ -105,7 +107,7 @@ static uint8_t gather(group *s, dgl_id id) { // NOLINT(misc-no-recursion): at mo
   uint32_t references = 0;
   for (int k = 0; k < node->kind->inputs; k++) {
     const dgl_node *arg = dgl_node_at(s->graph, node->args[k]);
-    bool inside = node->args[k] >= s->first && (arg->flags & DGL_FOLDED);
+    bool inside = (node->args[k] >= s->fusion->first && (arg->flags & DGL_FOLDED)) || node->args[k] == s->byproduct;
     references |= (uint32_t)(inside ? gather(s, node->args[k]) : refer_to_operand(s, node->args[k], node->kind))
                   << 8 * k;
   }
@@ -123,7 +125,7 @@ static int32_t add_load(dgl_term *term, int32_t *terms, dgl_term load) {
 }
 
 /* Joins the members' formulas, each of which is a window, or loads and then one function. */
-static dgl_status make_kind(dgl_context *context, const group *s, dgl_key key, uint64_t family, const dgl_kind **kind) {
+static dgl_status make_kind(dgl_context *context, const group *s, dgl_key key, const dgl_kind **kind) {
   const dgl_kind *root = s->member[s->members - 1].kind;
   dgl_shape x[DGL_FORMULA_OPERANDS];
   dgl_form form = {.inputs = s->operands, .x = x, .y = root->form.y, .columns = root->columns};
@@ -143,59 +145,77 @@ static dgl_status make_kind(dgl_context *context, const group *s, dgl_key key, u
       }
     }
     result[m] = last.function == DGL_TERM_LOAD ? last.arg[0] : terms;
+    if (s->member[m].id == s->byproduct) last.kept = DGL_TERM_BYPRODUCT;
     if (last.function != DGL_TERM_LOAD) term[terms++] = last;
   }
+  if (s->fusion->saves) form.saved = dgl_save_terms(term, terms, root->size);
   form.formula = dgl_formula_new(&context->kinds->table.arena, term, terms);
-  return form.formula ? dgl_fused_kind_new(context, key, &form, root->type->device, family, kind) : DGL_ENOMEM;
+  return form.formula ? dgl_fused_kind_new(context, key, &form, root->type->device, s->fusion->family, kind)
+                      : DGL_ENOMEM;
 }
 
-static dgl_status fuse_group(dgl_graph *g, dgl_id first, dgl_id root, uint64_t family) {
+static dgl_status fuse_group(dgl_graph *g, const dgl_fusion *f, dgl_id root, dgl_id byproduct, dgl_recipe *recipe) {
   group s;
   s.graph = g;
-  s.first = first;
+  s.fusion = f;
+  s.byproduct = byproduct;
   s.members = s.operands = 0;
   gather(&s, root);
   uint64_t word[2 + 2 * DGL_FORMULA_FUNCTIONS];
   dgl_key key = {word, 0};
   dgl_key_add(&key, DGL_KEY_FUSED);
-  dgl_key_add(&key, family);
+  dgl_key_add(&key, 2 * f->family + f->saves);
   for (int m = 0; m < s.members; m++) {
     dgl_key_add_pointer(&key, s.member[m].kind);
-    dgl_key_add(&key, s.member[m].references);
+    dgl_key_add_pair(&key, s.member[m].references, s.member[m].id == byproduct);
   }
   const dgl_kind *kind = dgl_intern_find(&g->context->kinds->table, key);
-  if (!kind) DGL_TRY(make_kind(g->context, &s, key, family, &kind));
+  if (!kind) DGL_TRY(make_kind(g->context, &s, key, &kind));
   dgl_id *args = dgl_arena_array(&g->plans, dgl_id, s.operands);
   if (!args) return DGL_ENOMEM;
   for (int k = 0; k < s.operands; k++) args[k] = s.operand[k];
-  dgl_node_at(g, root)->run = kind;
-  dgl_node_at(g, root)->run_args = args;
+  *recipe = (dgl_recipe){kind, args};
   return DGL_OK;
+}
+
+static bool same_items(const dgl_kind *a, const dgl_kind *b) {
+  return a->size == b->size && a->items == b->items && a->columns == b->columns;
+}
+
+static bool has_room(uint32_t counts) {
+  return counts % ONE_OPERAND <= DGL_FORMULA_FUNCTIONS && counts / ONE_OPERAND <= DGL_FORMULA_OPERANDS;
 }
 
 /* Folds a node into the group that all its users belong to, if it has the same items and there is room. */
 static bool join(dgl_graph *g, dgl_node *node) {
   if (!node->mark || node->mark == NO_GROUP || (node->flags & DGL_KEPT)) return false;
   dgl_node *root = dgl_node_at(g, node->mark);
-  const dgl_kind *a = node->kind, *b = root->kind;
-  uint32_t grown = root->mark + 1 + (uint32_t)DGL_MAX(a->inputs - 1, 0) * ONE_OPERAND;
-  if (a->size != b->size || a->items != b->items || a->columns != b->columns ||
-      grown % ONE_OPERAND > DGL_FORMULA_FUNCTIONS || grown / ONE_OPERAND > DGL_FORMULA_OPERANDS)
-    return false;
+  uint32_t grown = root->mark + 1 + (uint32_t)DGL_MAX(node->kind->inputs - 1, 0) * ONE_OPERAND;
+  if (!same_items(node->kind, root->kind) || !has_room(grown)) return false;
   root->mark = grown;
   node->flags |= DGL_FOLDED;
   return true;
 }
 
-dgl_status dgl_fuse(dgl_graph *g, dgl_id first, dgl_id end, uint64_t family) {
+static bool is_open_sum(const dgl_graph *g, const dgl_node *node) {
+  return node->run->form.op == g->context->kinds->add && !(node->flags & (UNFUSED | DGL_FOLDED));
+}
+
+dgl_status dgl_fuse_sums(dgl_graph *g, const dgl_fusion *f) {
+  for (dgl_id id = f->end - 1; id >= f->first; id--)
+    if (is_open_sum(g, dgl_node_at(g, id))) DGL_TRY(fuse_affine(g, f->first, dgl_node_at(g, id)));
+  return DGL_OK;
+}
+
+dgl_status dgl_fuse(dgl_graph *g, const dgl_fusion *f) {
+  dgl_id first = f->first, end = f->end;
   dgl_id *roots = dgl_arena_array(&g->context->scratch, dgl_id, end - first), *last_root = roots;
   if (!roots) return DGL_ENOMEM;
-  const dgl_op *add = g->context->kinds->add;
   for (dgl_id id = end - 1; id >= first; id--) {
     dgl_node *node = dgl_node_at(g, id);
     if (node->flags & (DGL_SOURCE | DGL_TRACED | DGL_FOLDED)) continue; /* the last is a product, inside its sum */
-    if (node->kind->form.op == add && !(node->flags & UNFUSED)) DGL_TRY(fuse_affine(g, first, node));
-    if (node->run->form.op == g->context->kinds->matmul && !family) DGL_TRY(fuse_transpose(g, first, node));
+    if (is_open_sum(g, node)) DGL_TRY(fuse_affine(g, first, node));
+    if (node->run->form.op == g->context->kinds->matmul && !f->family) DGL_TRY(fuse_transpose(g, first, node));
     uint32_t owner = NO_GROUP;
     if (is_formula(node)) {
       if (join(g, node)) {
@@ -211,7 +231,30 @@ dgl_status dgl_fuse(dgl_graph *g, dgl_id first, dgl_id end, uint64_t family) {
       arg->mark = ((arg->mark != 0) & (arg->mark != owner)) ? NO_GROUP : owner;
     }
   }
-  for (; roots < last_root; roots++)
-    if (family || dgl_node_at(g, *roots)->mark % ONE_OPERAND > 1) DGL_TRY(fuse_group(g, first, *roots, family));
+  for (; roots < last_root; roots++) {
+    dgl_node *root = dgl_node_at(g, *roots);
+    if (!f->family && root->mark % ONE_OPERAND == 1) continue;
+    dgl_recipe recipe;
+    DGL_TRY(fuse_group(g, f, *roots, 0, &recipe));
+    root->run = recipe.kind;
+    root->run_args = recipe.args;
+  }
   return DGL_OK;
+}
+
+bool dgl_is_group(const dgl_graph *g, dgl_id id) {
+  const dgl_node *node = dgl_node_at(g, id);
+  return (node->kind->flags & DGL_ELEMENTWISE) && node->run->form.formula && !(node->flags & (UNFUSED | DGL_FOLDED));
+}
+
+/* A byproduct that has no gradient of its own gets zeros. If the root's did not pass through it, those could meet an
+ * infinite slope that the plain function never computes. */
+dgl_status dgl_regroup(dgl_graph *g, const dgl_fusion *f, dgl_id root, dgl_id byproduct, dgl_recipe *recipe) {
+  const dgl_node *a = dgl_node_at(g, root), *b = dgl_node_at(g, byproduct);
+  if (byproduct && same_items(a->kind, b->kind) && !is_window(a->kind) && !is_window(b->kind) && b->kind->inputs &&
+      has_room(a->mark + b->mark - ONE_OPERAND)) {
+    DGL_TRY(fuse_group(g, f, root, byproduct, recipe));
+    if (dgl_formula_passes_byproduct(recipe->kind->form.formula)) return DGL_OK;
+  }
+  return fuse_group(g, f, root, 0, recipe);
 }

@@ -38,7 +38,8 @@ static dgl_status find_tally(dgl_graph *g, const dgl_node *node, dgl_tally **tal
   dgl_signature *signature = node->run->signature;
   if (signature->tally >= g->tallies.count || g->tallies.at[signature->tally].kind->signature != signature) {
     DGL_TRY(dgl_reserve(&g->context->env, &g->tallies, g->tallies.count + 1));
-    uint64_t weight = node->run->flags & DGL_WEIGHTED ? dgl_node_at(g, node->run_args[0])->kind->type->parameter : 0;
+    dgl_id leaf = node->run->flags & DGL_WEIGHTED ? dgl_weights_of(g, node).at[0] : 0;
+    uint64_t weight = dgl_node_at(g, leaf)->kind->type->parameter;
     signature->tally = (uint32_t)g->tallies.count++;
     g->tallies.at[signature->tally] = (dgl_tally){node->run, weight};
   }

@@ -13,6 +13,8 @@ dgl_status dgl_kinds_open(dgl_context *context) {
   kinds->matmul = dgl_catalog_find(context->catalog, "matmul")->op;
   kinds->transpose = dgl_catalog_find(context->catalog, "transpose")->op;
   kinds->transposed_matmul = dgl_catalog_find(context->catalog, "transposed_matmul")->op;
+  kinds->concatenate = dgl_catalog_find(context->catalog, "concatenate")->op;
+  kinds->pick_range = dgl_catalog_find(context->catalog, "pick_range")->op;
   kinds->lookup = dgl_catalog_find(context->catalog, "lookup")->op;
   kinds->identity = dgl_catalog_find(context->catalog, "identity")->op;
   kinds->constant = dgl_catalog_find(context->catalog, "constant")->op;
@@ -71,6 +73,22 @@ dgl_status dgl_factored_kind(dgl_context *context, const dgl_kind *product, cons
   made.type = intern(context, (dgl_key){(uint64_t[]){DGL_KEY_FACTORED, (uintptr_t)type.plain}, 2}, &type, sizeof type);
   if (!made.type) return DGL_ENOMEM;
   *kind = intern(context, (dgl_key){(uint64_t[]){DGL_KEY_FACTORED, (uintptr_t)product}, 2}, &made, sizeof made);
+  return *kind ? DGL_OK : DGL_ENOMEM;
+}
+
+dgl_status dgl_stack_kind(dgl_context *context, const dgl_type *const *weight, int32_t count, const dgl_kind **kind) {
+  static const dgl_op stack = {.name = "stack"};
+  uint64_t word[1 + DGL_TALLEST_STACK] = {DGL_KEY_STACK};
+  dgl_key key = {word, 1};
+  for (int32_t k = 0; k < count; k++) dgl_key_add_pointer(&key, weight[k]);
+  *kind = dgl_intern_find(&context->kinds->table, key);
+  if (*kind) return DGL_OK;
+  dgl_shape shape = dgl_matrix_shape(count * weight[0]->shape.dim[0], weight[0]->shape.dim[1]);
+  DGL_TRY(dgl_source_kind(context, &stack, &shape, weight[0]->device, context->next_parameter++, kind));
+  dgl_kind made = **kind;
+  made.inputs = count;
+  made.reach = DGL_ALL;
+  *kind = intern(context, key, &made, sizeof made);
   return *kind ? DGL_OK : DGL_ENOMEM;
 }
 
@@ -202,7 +220,7 @@ dgl_status dgl_fused_kind_new(dgl_context *context, dgl_key key, const dgl_form 
   dgl_kind *made = dgl_arena_zeroed(memory, dgl_kind, 1);
   dgl_shape *shapes = dgl_arena_copy(memory, dgl_shape, form->x, form->inputs);
   if (!made || !shapes) return DGL_ENOMEM;
-  *made = (dgl_kind){.inputs = form->inputs, .form = *form};
+  *made = (dgl_kind){.inputs = form->inputs, .has_byproduct = form->formula->byproduct, .form = *form};
   made->form.op = &fused;
   made->form.x = shapes;
   made->form.memory = memory;

@@ -39,6 +39,7 @@ typedef struct dgl_kind {
   size_t floats;    /* that a node takes: its value, then what it saves */
   uint32_t partial; /* bits for the operands whose gradient a step writes only in part */
   bool indexed;
+  bool has_byproduct;    /* a node also computes the one before it */
   const int32_t *x_size; /* floats in an item of each operand */
   dgl_form form;
 } dgl_kind;
@@ -55,7 +56,7 @@ typedef struct {
 typedef struct dgl_kinds {
   dgl_intern_table table;
   dgl_recent recent[1 << DGL_RECENT_BITS];
-  const dgl_op *add, *matmul, *transpose, *transposed_matmul, *lookup, *identity, *constant;
+  const dgl_op *add, *matmul, *transpose, *transposed_matmul, *lookup, *identity, *constant, *concatenate, *pick_range;
 } dgl_kinds;
 
 enum {
@@ -63,7 +64,8 @@ enum {
   DGL_KEY_SOURCE,
   DGL_KEY_SIGNATURE,
   DGL_KEY_FUSED,
-  DGL_KEY_FACTORED
+  DGL_KEY_FACTORED,
+  DGL_KEY_STACK
 }; /* a kind's key starts with its row */
 
 dgl_status dgl_kinds_open(dgl_context *context);
@@ -78,6 +80,9 @@ dgl_status dgl_source_kind(dgl_context *context, const dgl_op *op, const dgl_sha
 
 /* The kind `product` with a type of its own, by which a matmul knows to expand into one for each factor. */
 dgl_status dgl_factored_kind(dgl_context *context, const dgl_kind *product, const dgl_kind **kind);
+
+/* The kind of weights of one shape on top of one another. Its type is that of a parameter of its own. */
+dgl_status dgl_stack_kind(dgl_context *context, const dgl_type *const *weight, int32_t count, const dgl_kind **kind);
 
 /* Makes the kind for a key that was not found. `x` has a type for each operand, or for a list, one. */
 dgl_status dgl_kind_new(dgl_context *context, dgl_key key, const dgl_request *r, const dgl_type *const *x,

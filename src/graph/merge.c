@@ -51,6 +51,10 @@ static dgl_status enter(dgl_graph *g, dgl_id id) {
   dgl_node *twin = dgl_node_at(g, node->twin = *slot);
   twin->flags |= DGL_REPEATS | DGL_HAS_TWINS;
   twin->uses += 2;
+  if (node->run->has_byproduct) {
+    node[-1].twin = node->twin - 1;
+    twin[-1].uses += 2;
+  }
   m->repeats = true;
   return DGL_OK;
 }
@@ -68,8 +72,17 @@ dgl_status dgl_merge(dgl_graph *g, dgl_id id) {
   if ((node->run->flags & DGL_ENTRIES) || !is_comparable(node)) return DGL_OK;
   for (int k = 0; k < node->run->inputs; k++) {
     const dgl_node *arg = dgl_node_at(g, node->run_args[k]);
-    if (!(arg->flags & DGL_REPEATS) && !dgl_is_leaf(arg)) return DGL_OK;
+    if (!(arg->flags & (DGL_REPEATS | DGL_LEAF | DGL_COMMON))) return DGL_OK;
   }
   node->flags |= DGL_REPEATS;
+  node[-node->run->has_byproduct].flags |= DGL_REPEATS;
   return enter(g, id);
+}
+
+dgl_status dgl_use_twins(dgl_graph *g, dgl_node *node) {
+  dgl_id *args = dgl_arena_array(&g->plans, dgl_id, node->run->inputs);
+  if (!args) return DGL_ENOMEM;
+  for (int k = 0; k < node->run->inputs; k++) args[k] = dgl_holder(g, node->run_args[k]);
+  node->run_args = args;
+  return DGL_OK;
 }

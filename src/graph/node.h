@@ -7,21 +7,25 @@
 #include "graph/kind.h"
 
 enum {
-  DGL_SOURCE = 1 << 0,    /* an input or a parameter: it has its value from the start */
-  DGL_LEARNS = 1 << 1,    /* a gradient passes from it to some parameter */
-  DGL_HIDDEN = 1 << 2,    /* the script did not make it */
-  DGL_KEPT = 1 << 3,      /* its value is wanted, so it is never folded into its user */
-  DGL_FOLDED = 1 << 4,    /* its user computes it on the way, so it has no value until revived, nor all its gradient */
-  DGL_HAS_TWINS = 1 << 5, /* it stands in for later nodes, and so gets their gradients too */
-  DGL_OUTDATED = 1 << 6,  /* a parameter that it depends on has changed since it was recorded */
-  DGL_TRACED = 1 << 7,    /* a part of a block's template, never computed itself */
-  DGL_REPLAYED = 1 << 8,  /* copied from a template, and so fused already */
-  DGL_WANTED = 1 << 9,    /* backward's: it gets a gradient */
-  DGL_REPEATS = 1 << 10,  /* merge's: another node may be equal to it */
-  DGL_CHECKED = 1 << 11,  /* check_validity's: it has been looked at */
-  DGL_MASKS = 1 << 12,    /* check_validity's: it holds a valid -inf */
-  DGL_FACTORED = 1 << 13, /* the product of a parameter's factors, which has no value until revived */
-  DGL_LEAF = 1 << 14,     /* a source that is a parameter */
+  DGL_SOURCE = 1 << 0,     /* an input or a parameter: it has its value from the start */
+  DGL_LEARNS = 1 << 1,     /* a gradient passes from it to some parameter */
+  DGL_HIDDEN = 1 << 2,     /* the script did not make it */
+  DGL_KEPT = 1 << 3,       /* its value is wanted, so it is never folded into its user */
+  DGL_FOLDED = 1 << 4,     /* its user computes it on the way, so it has no value until revived, nor all its gradient */
+  DGL_HAS_TWINS = 1 << 5,  /* it stands in for later nodes, and so gets their gradients too */
+  DGL_OUTDATED = 1 << 6,   /* a parameter that it depends on has changed since it was recorded */
+  DGL_TRACED = 1 << 7,     /* a part of a block's template, never computed itself */
+  DGL_REPLAYED = 1 << 8,   /* copied from a template, and so fused already */
+  DGL_WANTED = 1 << 9,     /* backward's: it gets a gradient */
+  DGL_REPEATS = 1 << 10,   /* merge's: another node may be equal to it */
+  DGL_CHECKED = 1 << 11,   /* check_validity's: it has been looked at */
+  DGL_MASKS = 1 << 12,     /* check_validity's: it holds a valid -inf */
+  DGL_FACTORED = 1 << 13,  /* the product of a parameter's factors, which has no value until revived */
+  DGL_LEAF = 1 << 14,      /* a source that is a parameter */
+  DGL_BYPRODUCT = 1 << 15, /* the next node computes its value too, and keeps its own share of the gradient to itself */
+  DGL_COMMON = 1 << 16,    /* made by a block for all its calls, from parameters and constants alone */
+  DGL_STACK = 1 << 17,     /* a source that stands for its operands, which are weights, one on top of another */
+  DGL_LISTED = 1 << 18,    /* a template's: it has been given a place */
 };
 
 /* A node is recorded as `kind` of `args`, and planning may make it `run` of `run_args`: the same value, with other

@@ -7,9 +7,26 @@
 
 /* ---- fuse.c ---- */
 
-/* Among the new nodes first..end-1, folds products into the sums that use them, and elementwise nodes into their only
- * user. A `family` other than 0 keeps the results from batching with those of any other. */
-dgl_status dgl_fuse(dgl_graph *g, dgl_id first, dgl_id end, uint64_t family);
+typedef struct {
+  dgl_id first, end; /* the new nodes */
+  uint64_t family;   /* if it is not 0, the results batch with those of no other family */
+  bool saves;        /* groups keep what their gradients would be slow to compute again */
+} dgl_fusion;
+
+/* Folds products into the sums that use them; and the same, and also elementwise nodes into their only user. */
+dgl_status dgl_fuse_sums(dgl_graph *g, const dgl_fusion *f);
+dgl_status dgl_fuse(dgl_graph *g, const dgl_fusion *f);
+
+/* A way to compute a node. */
+typedef struct {
+  const dgl_kind *kind;
+  const dgl_id *args;
+} dgl_recipe;
+
+/* Right after dgl_fuse: whether the node is a group's result, and another recipe for such a node. It also computes the
+ * group of `byproduct`, one of its operands, if that is not 0 and the two can be one. */
+bool dgl_is_group(const dgl_graph *g, dgl_id id);
+dgl_status dgl_regroup(dgl_graph *g, const dgl_fusion *f, dgl_id root, dgl_id byproduct, dgl_recipe *recipe);
 
 /* ---- merge.c ---- */
 
@@ -18,6 +35,9 @@ dgl_status dgl_fuse(dgl_graph *g, dgl_id first, dgl_id end, uint64_t family);
  */
 dgl_status dgl_merge_lookups(dgl_graph *g, dgl_id first, dgl_id end);
 dgl_status dgl_merge(dgl_graph *g, dgl_id id);
+
+/* Replaces each of a node's `run_args` that has a twin by the twin. */
+dgl_status dgl_use_twins(dgl_graph *g, dgl_node *node);
 
 /* ---- schedule.c ---- */
 
@@ -38,8 +58,18 @@ static inline dgl_nodes dgl_step_at(const dgl_schedule *s, size_t step) {
                   : (dgl_nodes){s->node + step, 1};
 }
 
-/* Fills in all of a call but y, dy, dx and `saved`. Of the operands, only the first `inputs` are listed. */
-dgl_status dgl_prepare_call(dgl_graph *g, dgl_nodes step, int32_t inputs, dgl_call *call);
+/* The leaves that a weighted node multiplies by: one, or a stack. */
+static inline dgl_nodes dgl_weights_of(const dgl_graph *g, const dgl_node *user) {
+  const dgl_node *weight = dgl_node_at(g, user->run_args[0]);
+  return weight->flags & DGL_STACK ? (dgl_nodes){weight->args, (size_t)weight->kind->inputs}
+                                   : (dgl_nodes){user->run_args, 1};
+}
+
+/* The byproducts of a step's nodes. */
+dgl_status dgl_byproducts(dgl_graph *g, dgl_nodes step, dgl_nodes *byproducts);
+
+/* Fills in all of a call but its results and gradients. It lists only the operands that have their bit in `read`. */
+dgl_status dgl_prepare_call(dgl_graph *g, dgl_nodes step, uint32_t read, dgl_call *call);
 
 typedef enum { DGL_OF_VALUE, DGL_OF_GRADIENT, DGL_OF_SAVED } dgl_part;
 

@@ -71,14 +71,14 @@ static dgl_status survey(scheduler *s) {
     for (int k = 0; k < kind->inputs; k++) {
       dgl_id arg = node->run_args[k];
       uint32_t place = nodes[arg].mark;
-      if (place >= i || s->unit[place] != arg) continue;
+      if (place >= i || s->unit[place] - arg > ((nodes[arg].flags & DGL_BYPRODUCT) != 0)) continue;
       *link++ = i;
       *link++ = place;
       uint32_t source = s->party_of[place];
       if (source >= 64 || !(user->sources >> source & 1)) DGL_TRY(add_edge(s, source, user));
     }
     links->count = (size_t)(link - links->at);
-    node->mark = i;
+    node->mark = node[-kind->has_byproduct].mark = i;
   }
   return DGL_OK;
 }

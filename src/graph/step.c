@@ -27,6 +27,14 @@ dgl_status dgl_result_items(dgl_graph *g, dgl_nodes step, int32_t count, dgl_par
   return DGL_OK;
 }
 
+dgl_status dgl_byproducts(dgl_graph *g, dgl_nodes step, dgl_nodes *byproducts) {
+  dgl_id *ids = dgl_arena_array(&g->context->scratch, dgl_id, step.count);
+  if (!ids) return DGL_ENOMEM;
+  for (size_t i = 0; i < step.count; i++) ids[i] = step.at[i] - 1;
+  *byproducts = (dgl_nodes){ids, step.count};
+  return DGL_OK;
+}
+
 /* Lists an operand's items for one node, each `gap` places after the last. */
 static void list_operand(const dgl_kind *kind, int k, const dgl_node *arg, dgl_part part, float **table, size_t gap) {
   const dgl_type *type = arg->kind->type;
@@ -128,13 +136,29 @@ static dgl_status list_particulars(dgl_graph *g, dgl_nodes step, uint32_t flags,
   return DGL_OK;
 }
 
-dgl_status dgl_prepare_call(dgl_graph *g, dgl_nodes step, int32_t inputs, dgl_call *call) {
+static dgl_status list_weights(const dgl_graph *g, const dgl_node *user, dgl_call *call) {
+  dgl_nodes leaves = dgl_weights_of(g, user);
+  dgl_weight *weight = dgl_arena_array(call->scratch, dgl_weight, leaves.count);
+  if (!weight) return DGL_ENOMEM;
+  for (size_t i = 0; i < leaves.count; i++) {
+    const dgl_node *leaf = dgl_node_at(g, leaves.at[i]);
+    dgl_parameter *p = dgl_leaf_of(g, leaf)->parameter;
+    weight[i] = (dgl_weight){leaf->value, &p->prepared};
+    call->weight_scale = (float)p->scale;
+  }
+  call->weight = weight;
+  call->weights = (int32_t)leaves.count;
+  return DGL_OK;
+}
+
+dgl_status dgl_prepare_call(dgl_graph *g, dgl_nodes step, uint32_t read, dgl_call *call) {
   const dgl_node *first = dgl_node_at(g, step.at[0]);
   const dgl_kind *kind = first->run;
   bool one_each = kind->signature->one_item && !step.mixed;
   int64_t count = one_each ? (int64_t)step.count : 0;
   for (size_t i = 0; i < step.count && !one_each; i++) count += dgl_node_at(g, step.at[i])->run->items;
   if (count > INT32_MAX) return too_large(g);
+  int32_t inputs = kind->form.inputs;
   dgl_operand *x = dgl_arena_array(&g->context->scratch, dgl_operand, inputs);
   if (!x) return DGL_ENOMEM;
   *call = (dgl_call){.device = kind->type->device,
@@ -154,15 +178,11 @@ dgl_status dgl_prepare_call(dgl_graph *g, dgl_nodes step, int32_t inputs, dgl_ca
     call->source_temporary = &dgl_store_of(g, source)->temporary;
     dgl_arena_reset(call->source_temporary);
   }
-  if (kind->flags & DGL_WEIGHTED) {
-    dgl_parameter *weight = dgl_leaf_of(g, dgl_node_at(g, first->run_args[0]))->parameter;
-    call->prepared = &weight->prepared;
-    call->weight_scale = (float)weight->scale;
-  }
+  if (kind->flags & DGL_WEIGHTED) DGL_TRY(list_weights(g, first, call));
   for (int k = 0; k < inputs; k++) {
-    x[k].size = kind->flags & DGL_RAGGED ? 0 : kind->x_size[k];
-    x[k].add = false;
-    DGL_TRY(dgl_operand_items(g, step, call->run ? call->run[count] : call->count, k, DGL_OF_VALUE, &x[k].at));
+    x[k] = (dgl_operand){.size = kind->flags & DGL_RAGGED ? 0 : kind->x_size[k]};
+    if (dgl_bit(read, k))
+      DGL_TRY(dgl_operand_items(g, step, call->run ? call->run[count] : call->count, k, DGL_OF_VALUE, &x[k].at));
   }
   return DGL_OK;
 }

@@ -29,8 +29,41 @@ static bool mentions(const char *text, char variable) {
   return false;
 }
 
+/* A function whose slope is written with its value is one that is dear to compute, such as tanh. */
+int32_t dgl_save_terms(dgl_term *term, int32_t terms, int32_t size) {
+  int64_t floats = 0;
+  for (dgl_term *t = term; t < term + terms - 1 && floats + size <= INT32_MAX; t++) {
+    if (t->kept || t->arity != 1 || !mentions(slopes[t->function][0], 'y')) continue;
+    t->kept = DGL_TERM_SAVED;
+    t->offset = (int32_t)floats;
+    floats += size;
+  }
+  return (int32_t)floats;
+}
+
+/* A term that is not at hand when a slope reads it is computed again, from the terms before it. */
+static uint32_t read_by_slopes(const dgl_term *term, int32_t terms) {
+  bool read[DGL_FORMULA_TERMS] = {false};
+  uint32_t operands = 0;
+  for (int i = terms - 1; i >= 0; i--) {
+    const dgl_term *t = &term[i];
+    if (t->function == DGL_TERM_LOAD) operands |= (uint32_t)read[i] << t->arg[0];
+    for (int k = 0; k < t->arity && k < DGL_LENGTH(*slopes); k++) read[i] |= mentions(slopes[t->function][k], 'y');
+    for (int j = 0; j < t->arity; j++) {
+      read[t->arg[j]] |= read[i] && !t->kept && i < terms - 1;
+      for (int k = 0; k < t->arity; k++) read[t->arg[j]] |= mentions(slopes[t->function][k], (char)('a' + j));
+    }
+  }
+  return operands;
+}
+
 dgl_formula *dgl_formula_new(dgl_arena *memory, const dgl_term *term, int32_t terms) {
-  dgl_formula formula = {.terms = terms, .term = dgl_arena_copy(memory, dgl_term, term, terms), .memory = memory};
+  dgl_formula formula = {.terms = terms,
+                         .term = dgl_arena_copy(memory, dgl_term, term, terms),
+                         .backward_reads = read_by_slopes(term, terms),
+                         .memory = memory};
+  for (int32_t i = 0; i < terms; i++)
+    if (term[i].kept == DGL_TERM_BYPRODUCT) formula.byproduct = i;
   return formula.term ? dgl_arena_copy(memory, dgl_formula, &formula, 1) : NULL;
 }
 
@@ -60,6 +93,10 @@ static uint64_t reached_terms(const dgl_formula *formula) {
   return reached;
 }
 
+bool dgl_formula_passes_byproduct(const dgl_formula *formula) {
+  return reached_terms(formula) >> formula->byproduct & 1;
+}
+
 uint32_t dgl_formula_reach(const dgl_formula *formula) {
   uint64_t reached = reached_terms(formula);
   uint32_t operands = 0;
@@ -78,10 +115,14 @@ bool dgl_formula_covers(const dgl_formula *formula, int operand, int32_t size, i
 }
 
 /* ---- Compiling. Each instruction first writes a register of its own, numbered from 1, and 0 is "not read". A map
- * command's operands are x, then y, dy and dx. ---- */
+ * command's operands are x, then these, and then dx. ---- */
+
+enum { Y, SAVED, BYPRODUCT, DY, BYPRODUCT_GRADIENT, DX };
 
 typedef struct {
   const dgl_formula *formula;
+  int inputs;
+  bool backward;
   int length;
   dgl_instruction code[DGL_MAX_INSTRUCTIONS];
   uint8_t value[DGL_FORMULA_TERMS];
@@ -101,18 +142,22 @@ static void emit_store(compiler *c, int operand, int32_t offset, uint8_t from) {
   emit(c, (dgl_instruction){.action = DGL_STORE, .operand = (uint8_t)operand, .offset = offset, .a = from});
 }
 
-/* Values are made when first read, so a backward program recomputes only what its slopes need. */
+/* Values are made when first read, so a backward program fetches or recomputes only what its slopes need. */
 static uint8_t value_of(compiler *c, int i) { // NOLINT(misc-no-recursion): at most DGL_FORMULA_TERMS deep
   if (c->value[i]) return c->value[i];
   const dgl_term *t = &c->formula->term[i];
   if (t->function == DGL_TERM_LOAD) return c->value[i] = emit_load(c, t->arg[0], t->offset);
+  int place = i == c->formula->terms - 1 ? Y : t->kept == DGL_TERM_SAVED ? SAVED : t->kept ? BYPRODUCT : -1;
+  if (c->backward && place >= 0) return c->value[i] = emit_load(c, c->inputs + place, t->offset);
   dgl_instruction made = {.action = DGL_VALUE, .function = (uint8_t)t->function, .k0 = t->k[0], .k1 = t->k[1]};
   uint8_t *in[] = {&made.a, &made.b, &made.c};
   for (int k = 0; k < DGL_LENGTH(in) && k < t->arity; k++) *in[k] = value_of(c, t->arg[k]);
-  return c->value[i] = emit(c, made);
+  c->value[i] = emit(c, made);
+  if (t->kept) emit_store(c, c->inputs + place, t->offset, c->value[i]);
+  return c->value[i];
 }
 
-static uint8_t emit_slope(compiler *c, int i, int k, uint8_t dy, int y_operand) {
+static uint8_t emit_slope(compiler *c, int i, int k, uint8_t dy) {
   const dgl_term *t = &c->formula->term[i];
   const char *text = slopes[t->function][k];
   if (strcmp(text, "dy") == 0) return dy;
@@ -121,11 +166,12 @@ static uint8_t emit_slope(compiler *c, int i, int k, uint8_t dy, int y_operand) 
   uint8_t *in[] = {&made.a, &made.b, &made.c};
   for (int j = 0; j < DGL_LENGTH(in) && j < t->arity; j++)
     if (mentions(text, "abc"[j])) *in[j] = value_of(c, t->arg[j]);
-  if (mentions(text, 'y')) {
-    if (i == c->formula->terms - 1 && !c->value[i]) c->value[i] = emit_load(c, y_operand, 0);
-    made.y = value_of(c, i);
-  }
+  if (mentions(text, 'y')) made.y = value_of(c, i);
   return emit(c, made);
+}
+
+static void add_to(compiler *c, uint8_t *sum, uint8_t part) {
+  *sum = *sum ? emit(c, (dgl_instruction){.action = DGL_VALUE, .function = DGL_FN_add, .a = *sum, .b = part}) : part;
 }
 
 /* Reuses each register after its last read, so that a tile's registers stay few enough for the L1 cache. */
@@ -156,7 +202,7 @@ static dgl_status finish(compiler *c, dgl_program *program) {
 }
 
 static dgl_status compile_backward(const dgl_formula *formula, int inputs, uint32_t wanted, dgl_program *program) {
-  compiler c = {.formula = formula};
+  compiler c = {formula, inputs, true};
   bool leads_to_wanted[DGL_FORMULA_TERMS] = {false};
   for (int i = 0; i < formula->terms; i++) {
     const dgl_term *t = &formula->term[i];
@@ -167,23 +213,29 @@ static dgl_status compile_backward(const dgl_formula *formula, int inputs, uint3
 
   for (int i = formula->terms - 1; i >= 0; i--) {
     const dgl_term *t = &formula->term[i];
-    if (i == formula->terms - 1) gradient[i] = emit_load(&c, inputs + 1, 0);
+    if (i == formula->terms - 1) gradient[i] = emit_load(&c, inputs + DY, 0);
     if (!gradient[i]) continue;
-    if (t->function == DGL_TERM_LOAD) emit_store(&c, inputs + 2 + t->arg[0], t->offset, gradient[i]);
-    for (int k = 0; k < t->arity; k++) {
-      if (!passes_gradient(t, k) || !leads_to_wanted[t->arg[k]]) continue;
-      uint8_t part = emit_slope(&c, i, k, gradient[i], inputs), *sum = &gradient[t->arg[k]];
-      *sum =
-          *sum ? emit(&c, (dgl_instruction){.action = DGL_VALUE, .function = DGL_FN_add, .a = *sum, .b = part}) : part;
-    }
+    if (t->kept == DGL_TERM_BYPRODUCT) add_to(&c, &gradient[i], emit_load(&c, inputs + BYPRODUCT_GRADIENT, 0));
+    if (t->function == DGL_TERM_LOAD) emit_store(&c, inputs + DX + t->arg[0], t->offset, gradient[i]);
+    for (int k = 0; k < t->arity; k++)
+      if (passes_gradient(t, k) && leads_to_wanted[t->arg[k]])
+        add_to(&c, &gradient[t->arg[k]], emit_slope(&c, i, k, gradient[i]));
   }
   return finish(&c, program);
 }
 
 static dgl_status compile_forward(dgl_formula *formula, int inputs) {
-  compiler c = {.formula = formula};
-  emit_store(&c, inputs, 0, value_of(&c, formula->terms - 1));
+  compiler c = {formula, inputs, false};
+  emit_store(&c, inputs + Y, 0, value_of(&c, formula->terms - 1));
   return finish(&c, &formula->forward);
+}
+
+static void list_values(const dgl_call *c, dgl_span *operand) {
+  int inputs = c->form->inputs;
+  for (int k = 0; k < inputs; k++) operand[k] = c->x[k].at;
+  operand[inputs + Y] = c->y.at;
+  operand[inputs + SAVED] = c->saved;
+  operand[inputs + BYPRODUCT] = c->byproduct;
 }
 
 dgl_status dgl_formula_forward(const dgl_call *c) {
@@ -191,24 +243,23 @@ dgl_status dgl_formula_forward(const dgl_call *c) {
   int inputs = c->form->inputs;
   if (!formula->forward.code) DGL_TRY(compile_forward(formula, inputs));
   dgl_span operand[DGL_MAX_OPERANDS];
-  for (int k = 0; k < inputs; k++) operand[k] = c->x[k].at;
-  operand[inputs] = c->y.at;
-  return c->device->map(c->device, c->count, &(dgl_map_command){c->y.size, inputs + 1, 0, formula->forward, operand});
+  list_values(c, operand);
+  return c->device->map(c->device, c->count, &(dgl_map_command){c->y.size, inputs + DY, 0, formula->forward, operand});
 }
 
 dgl_status dgl_formula_backward(const dgl_call *c) {
   dgl_formula *formula = c->form->formula;
   int inputs = c->form->inputs;
   dgl_span operand[DGL_MAX_OPERANDS];
+  list_values(c, operand);
+  operand[inputs + DY] = c->dy.at;
+  operand[inputs + BYPRODUCT_GRADIENT] = c->byproduct_gradient;
   uint32_t wanted = 0, add = 0;
   for (int k = 0; k < inputs; k++) {
-    operand[k] = c->x[k].at;
-    operand[inputs + 2 + k] = c->dx[k].at;
+    operand[inputs + DX + k] = c->dx[k].at;
     wanted |= (uint32_t)dgl_span_exists(&c->dx[k].at) << k;
-    add |= (uint32_t)c->dx[k].add << (inputs + 2 + k);
+    add |= (uint32_t)c->dx[k].add << (inputs + DX + k);
   }
-  operand[inputs] = c->y.at;
-  operand[inputs + 1] = c->dy.at;
 
   struct dgl_slopes *found = formula->backward;
   while (found && found->wanted != wanted) found = found->next;
@@ -220,5 +271,5 @@ dgl_status dgl_formula_backward(const dgl_call *c) {
     formula->backward = found;
   }
   return c->device->map(c->device, c->count,
-                        &(dgl_map_command){c->y.size, 2 * inputs + 2, add, found->program, operand});
+                        &(dgl_map_command){c->y.size, 2 * inputs + DX, add, found->program, operand});
 }

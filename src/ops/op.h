@@ -70,6 +70,13 @@ typedef struct {
   bool add;     /* a gradient that must be added to, not set */
 } dgl_operand;
 
+enum { DGL_TALLEST_STACK = 8 };
+
+typedef struct {
+  float *values;
+  dgl_prepared *prepared;
+} dgl_weight;
+
 /* One step: an operation on `count` items of any number of nodes. */
 typedef struct {
   dgl_device *device;
@@ -81,12 +88,14 @@ typedef struct {
   const dgl_operand *x, *dx;
   dgl_operand y, dy;
   dgl_span saved;
-  const int32_t *first, *index; /* item i has the indices index[first[i]] .. index[first[i + 1] - 1] */
-  const int32_t *run;           /* DGL_LIST: item i has the items run[i] .. run[i + 1] - 1 of x[0] */
-  const uint64_t *key;          /* DGL_RANDOM: one for each item */
-  const dgl_form *const *forms; /* DGL_RAGGED: one for each item */
-  dgl_prepared *prepared;       /* when weighted */
-  float weight_scale;           /* DGL_ENTRIES: the true values of x[0] are this times the stored ones */
+  dgl_span byproduct, byproduct_gradient; /* a formula's second result */
+  const int32_t *first, *index;           /* item i has the indices index[first[i]] .. index[first[i + 1] - 1] */
+  const int32_t *run;                     /* DGL_LIST: item i has the items run[i] .. run[i + 1] - 1 of x[0] */
+  const uint64_t *key;                    /* DGL_RANDOM: one for each item */
+  const dgl_form *const *forms;           /* DGL_RAGGED: one for each item */
+  const dgl_weight *weight;               /* when weighted: x[0] is these, of equal height, on top of one another */
+  int32_t weights;
+  float weight_scale; /* DGL_ENTRIES: the true values of x[0] are this times the stored ones */
 } dgl_call;
 
 enum {
@@ -114,7 +123,7 @@ struct dgl_op {
   dgl_id (*expand)(dgl_builder *b, const dgl_request *r);             /* alone, or when the rule asks */
   dgl_status (*forward)(const dgl_call *c);
   dgl_status (*backward)(const dgl_call *c);
-  dgl_status (*backward_weight)(const dgl_call *c); /* dx[0], once for all uses of the weight in the graph */
+  dgl_status (*backward_weight)(const dgl_call *c); /* dx[0], once for all uses of a weight, from its rows of dy */
 
   /* Bits for operands. By default `backward` sets or adds the whole of each item of dx, and no two items coincide.
    * Operands past the 32nd follow the 32nd. */

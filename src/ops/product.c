@@ -43,9 +43,34 @@ static dgl_status list_matrices(const dgl_call *c, dgl_span items, dgl_span *con
   return DGL_OK;
 }
 
+static dgl_matrix one_weight(const dgl_call *c, float *values) {
+  int32_t rows = c->weights > 1 ? c->form->x[MATRIX].dim[0] / c->weights : c->form->x[MATRIX].dim[0];
+  return (dgl_matrix){values, rows, c->form->x[MATRIX].dim[1], rows, c->count};
+}
+
+/* Each weight of a stack makes its own rows of the result; or transposed, it adds the product of its own rows of x. */
+static dgl_status multiply_by_weights(const dgl_call *c, dgl_product_command *p) {
+  dgl_matrix matrix = one_weight(c, NULL);
+  p->matrices = 1;
+  p->matrix = &matrix;
+  for (const dgl_weight *w = c->weight;;) {
+    matrix.values = w->values;
+    p->prepared = w->prepared;
+    DGL_TRY(c->device->product(c->device, c->count, p));
+    if (++w == c->weight + c->weights) return DGL_OK;
+    if (p->transposed) {
+      p->x = dgl_shifted(p->x, matrix.rows);
+      p->addend = p->y;
+    } else {
+      p->y = dgl_shifted(p->y, matrix.rows);
+      if (dgl_span_exists(&p->addend)) p->addend = dgl_shifted(p->addend, matrix.rows);
+    }
+  }
+}
+
 static dgl_status multiply(const dgl_call *c, bool backward, dgl_span x, dgl_span y, dgl_span addend) {
-  bool transposed = backward != is_turned(c->form);
-  dgl_product_command p = {.transposed = transposed, .prepared = c->prepared, .x = x, .y = y, .addend = addend};
+  dgl_product_command p = {.transposed = backward != is_turned(c->form), .x = x, .y = y, .addend = addend};
+  if (c->weights) return multiply_by_weights(c, &p);
   DGL_TRY(list_matrices(c, c->x[MATRIX].at, (dgl_span *[]){&p.x, &p.y, &p.addend, NULL}, &p.matrices, &p.matrix));
   return c->device->product(c->device, c->count, &p);
 }
@@ -57,7 +82,11 @@ static dgl_status product_forward(const dgl_call *c) {
 static dgl_status matrix_backward(const dgl_call *c) {
   dgl_outer_command o = {.add = c->dx[MATRIX].add, .u = c->dy.at, .v = c->x[COLUMN].at};
   if (is_turned(c->form)) o = (dgl_outer_command){.add = o.add, .u = o.v, .v = o.u};
-  DGL_TRY(list_matrices(c, c->dx[MATRIX].at, (dgl_span *[]){&o.u, &o.v, NULL}, &o.matrices, &o.matrix));
+  dgl_matrix weight = one_weight(c, c->dx[MATRIX].at.base);
+  o.matrices = 1;
+  o.matrix = &weight;
+  if (!c->weights)
+    DGL_TRY(list_matrices(c, c->dx[MATRIX].at, (dgl_span *[]){&o.u, &o.v, NULL}, &o.matrices, &o.matrix));
   return c->device->outer(c->device, c->count, &o);
 }
 
