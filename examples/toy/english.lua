@@ -43,4 +43,33 @@ function english.sentences(count)
   return sentences
 end
 
+local TAGS = {}
+for tag, lists in pairs {
+  NOUN = { NOUNS },
+  ADJ = { ADJECTIVES },
+  ADP = { PREPOSITIONS },
+  VERB = { TRANSITIVE, INTRANSITIVE },
+  DET = { SINGULAR, PLURAL },
+} do
+  for _, list in ipairs(lists) do
+    for _, word in ipairs(list) do
+      TAGS[word], TAGS[word .. "s"] = tag, tag
+    end
+  end
+end
+
+---Sentences with their parts of speech.
+---@param count integer
+---@return { words: string[], tags: string[] }[]
+function english.tagged(count)
+  local tagged = {}
+  for i, sentence in ipairs(english.sentences(count)) do
+    tagged[i] = { words = sentence, tags = {} }
+    for j, word in ipairs(sentence) do
+      tagged[i].tags[j] = TAGS[word]
+    end
+  end
+  return tagged
+end
+
 return english

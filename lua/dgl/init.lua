@@ -8,6 +8,7 @@ core.internal.set_library_source((debug.getinfo(1, "S").source:gsub("init%.lua$"
 ---@field checkpoint dgl.checkpoint
 ---@field data dgl.data
 ---@field flags dgl.flags
+---@field infer fun(list: any[], predict: (fun(item: any, i: integer): any), options?: { batch?: integer }): any[]
 ---@field map fun(list: any[], body: fun(item: any, i: integer): any): any[]
 ---@field nn dgl.nn
 ---@field progress fun(total: number, options?: dgl.ProgressOptions): dgl.Progress
@@ -23,10 +24,20 @@ for name, value in pairs(core) do
   if name ~= "internal" then dgl[name] = value end
 end
 
-lazy(
-  dgl,
-  "dgl.",
-  { "checkpoint", "data", "flags", "map", "nn", "progress", "repl", "scalars", "schedule", "tools", "train", "vocab" }
-)
+lazy(dgl, "dgl.", {
+  "checkpoint",
+  "data",
+  "flags",
+  "infer",
+  "map",
+  "nn",
+  "progress",
+  "repl",
+  "scalars",
+  "schedule",
+  "tools",
+  "train",
+  "vocab",
+})
 
 return dgl

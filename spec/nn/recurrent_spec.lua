@@ -31,6 +31,13 @@ describe("recurrent layers", function()
     assert.equal(6, #birnn:parameters())
   end)
 
+  it("encode a list as the last output of each direction of a birnn", function()
+    local birnn = dgl.nn.birnn(model, { input = 2, hidden = 4, layers = 2 })
+    local outputs = birnn:transduce { x, y, y }
+    expect.close(flat { outputs[3]:pick_range(1, 2), outputs[1]:pick_range(3, 4) }, flat { birnn:encode { x, y, y } })
+    expect.error("encode: ", function() birnn:encode {} end)
+  end)
+
   it("take the rest of a set state from the state that was asked, not from the latest", function()
     local lstm = dgl.nn.lstm(model, { input = 2, hidden = 2 })
     local first = lstm:start():step(x)

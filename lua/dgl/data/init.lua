@@ -10,6 +10,7 @@ local raise = require("dgl.core").internal.raise
 ---@field conllu fun(path: string): dgl.data.Sentence[]
 ---@field pairs fun(path: string, options?: { columns?: string[] }): table[] columns separated by tabs
 ---@field vectors fun(path: string): dgl.data.Vector[] GloVe, word2vec (text or binary) or fastText
+---@field idx fun(path: string): (number|dgl.Tensor)[] MNIST's labels or images
 ---@field stream table<string, fun(path: string, options?: table): (fun(): any), nil, nil, dgl.data.Source>
 local data = {}
 data.stream = {}
@@ -26,6 +27,7 @@ local FORMATS = {
   conllu = require("dgl.data.conllu").read,
   pairs = require "dgl.data.pairs",
   vectors = require("dgl.data.vectors").read,
+  idx = require "dgl.data.idx",
 }
 
 for name, format in pairs(FORMATS) do

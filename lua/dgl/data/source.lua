@@ -18,7 +18,7 @@ local BYTE_ORDER_MARK = "\u{FEFF}"
 ---@param number? integer the line at fault, if it is not the current one
 function Source:fail(cause, number)
   number = number or self.number
-  raise(("%s: %s:%d: %s"):format(self.what, self.path, number, cause))
+  raise(("%s: %s%s: %s"):format(self.what, self.path, number > 0 and ":" .. number or "", cause))
 end
 
 ---Says why a line is not text.

@@ -8,19 +8,41 @@ local recurrent = require "dgl.nn.recurrent"
 ---@field package levels { forward: dgl.nn.Recurrent, backward: dgl.nn.Recurrent }[]
 local Birnn = layer.class()
 
----[forward; backward] at each position.
----@param inputs dgl.Operand[]
----@return dgl.Expression[]
-function Birnn:transduce(inputs)
-  for _, level in ipairs(self.levels) do
-    local outputs, state = level.forward:transduce(inputs), level.backward:start()
-    for i = #inputs, 1, -1 do
-      state = state:step(inputs[i])
-      outputs[i] = dgl.concatenate { outputs[i], state:output() }
+---The outputs of each direction, by position.
+local function read(level, inputs)
+  local forward, backward, state = level.forward:transduce(inputs), {}, level.backward:start()
+  for i = #inputs, 1, -1 do
+    state = state:step(inputs[i])
+    backward[i] = state:output()
+  end
+  return forward, backward
+end
+
+---@param self dgl.nn.Birnn
+local function through(self, layers, inputs)
+  for l = 1, layers do
+    local outputs, backward = read(self.levels[l], inputs)
+    for i = 1, #outputs do
+      outputs[i] = dgl.concatenate { outputs[i], backward[i] }
     end
     inputs = outputs
   end
   return inputs
+end
+
+---[forward; backward] at each position.
+---@param inputs dgl.Operand[]
+---@return dgl.Expression[]
+function Birnn:transduce(inputs) return through(self, #self.levels, inputs) end
+
+---One vector for the whole list: [forward; backward], each after it has read all of it.
+---@param inputs dgl.Operand[]
+---@return dgl.Expression
+function Birnn:encode(inputs)
+  layer.check_list("encode", "the inputs", inputs)
+  if #inputs == 0 then dgl.internal.raise "encode: the list is empty" end
+  local forward, backward = read(self.levels[#self.levels], through(self, #self.levels - 1, inputs))
+  return dgl.concatenate { forward[#inputs], backward[1] }
 end
 
 ---New rates for all cells.
