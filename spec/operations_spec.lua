@@ -33,6 +33,7 @@ add_case("to_device", "a:to_device 'CPU':tanh():to_device(a:device())", MATRIX)
 add_case("pow/number", "a:pow(3)", MATRIX)
 add_case("gelu/tanh", "a:gelu 'tanh'", MATRIX)
 add_case("layer_norm/columns", "dgl.layer_norm(a, b, c, { eps = 1e-3 })", MATRIX, { 9 }, { 9 })
+add_case("top_k", "a:top_k(3)", MATRIX)
 add_case("crf_decode", "dgl.crf_decode(a, b)", MATRIX, { 9, 9 })
 
 -- Finite differences cannot confirm a gradient that is steered on purpose, nor follow float32 at the ends of its range.

@@ -5,6 +5,7 @@ local lazy = require "dgl.lazy"
 core.internal.set_library_source((debug.getinfo(1, "S").source:gsub("init%.lua$", "")))
 
 ---@class dgl
+---@field beam_search fun(state: any, step: function, options: dgl.BeamOptions): dgl.Hypothesis[]
 ---@field checkpoint dgl.checkpoint
 ---@field data dgl.data
 ---@field flags dgl.flags
@@ -25,6 +26,7 @@ for name, value in pairs(core) do
 end
 
 lazy(dgl, "dgl.", {
+  "beam_search",
   "checkpoint",
   "data",
   "flags",

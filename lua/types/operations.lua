@@ -1314,6 +1314,17 @@ function dgl.kmax_pooling(x, k, d) end
 ---@return dgl.Expression
 function Operand:kmax_pooling(k, d) end
 
+---For each column, its `k` largest, largest first, and below them their indices: 2k rows. A tie goes to the lowest index, and a NaN counts as the largest.
+---@param x dgl.Operand
+---@param k integer
+---@return dgl.Expression
+function dgl.top_k(x, k) end
+
+---For each column, its `k` largest, largest first, and below them their indices: 2k rows. A tie goes to the lowest index, and a NaN counts as the largest.
+---@param k integer
+---@return dgl.Expression
+function Operand:top_k(k) end
+
 ---Each run of `n` neighbouring rows, summed. `n` must divide the rows.
 ---@param x dgl.Operand
 ---@param n? integer

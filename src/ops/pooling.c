@@ -89,6 +89,29 @@ static dgl_status kmax_backward(const dgl_call *c) {
   return DGL_OK;
 }
 
+/* ---- top_k. An item is a column. ---- */
+
+static dgl_status top_shape(dgl_form *f) {
+  enum { EXACT_IN_FLOAT = 1 << 24 };
+  int32_t k = (int32_t)f->attr[0];
+  if (k < 1 || k > f->y.dim[0]) return dgl_reject(f, "cannot take the %d largest of %s", k, dgl_shape_text(&f->y).s);
+  if (f->y.dim[0] > EXACT_IN_FLOAT)
+    return dgl_reject(f, "indices past %d are not exact, and %s has more rows", EXACT_IN_FLOAT,
+                      dgl_shape_text(&f->y).s);
+  f->y.dim[0] = 2 * k;
+  f->columns = dgl_shape_span(&f->y, 1, DGL_MAX_RANK);
+  return DGL_OK;
+}
+
+static dgl_status top_forward(const dgl_call *c) {
+  dgl_row_command command = {DGL_ROW_top_k, .work = c->x[0].size, .n = {c->x[0].size, c->y.size / 2}};
+  return dgl_run_rows(c, command, (const dgl_operand[]){c->x[0], c->y}, 2);
+}
+
+static dgl_status top_backward(const dgl_call *c) {
+  return dgl_rows(c, top_k_slope, c->dy.size / 2, c->dx[0], c->dy, c->y);
+}
+
 /* ---- fold_rows ---- */
 
 static dgl_status fold_shape(dgl_form *f) {
@@ -117,6 +140,10 @@ const dgl_op dgl_pooling_ops[] = {
   {.name = "kmax_pooling", .args = "x:expr k:int d:dim=2",
    .help = "The `k` largest along dimension `d`, in the order they had in x. A tie goes to the lowest index.",
    .flags = DGL_RAGGED, .shape = kmax_shape, .forward = kmax_forward, .backward = kmax_backward, .scatters = 1},
+  {.name = "top_k", .args = "x:expr k:int",
+   .help = "For each column, its `k` largest, largest first, and below them their indices: 2k rows. A tie goes to the "
+           "lowest index, and a NaN counts as the largest.",
+   .shape = top_shape, .forward = top_forward, .backward = top_backward, .sparse = 1},
   {.name = "fold_rows", .args = "x:expr n:int=2", .help = "Each run of `n` neighbouring rows, summed. `n` must divide the rows.",
    .shape = fold_shape, .walk = fold_walk, .forward = dgl_walk_forward, .backward = dgl_walk_backward},
   {0},

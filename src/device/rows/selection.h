@@ -5,6 +5,8 @@ DGL_ROW(gather)
 DGL_ROW(gather_slope)
 DGL_ROW(k_largest)
 DGL_ROW(k_largest_slope)
+DGL_ROW(top_k)
+DGL_ROW(top_k_slope)
 #else
 
 #include "device/row.h"
@@ -104,20 +106,35 @@ DGL_SHARED void dgl_make_heap(const float *x, float *heap, int32_t count) {
   for (int32_t node = count / 2; node-- > 0;) dgl_sink(x, heap, count, node, dgl_kept_position(heap, node));
 }
 
-/* Leaves in `heap`, in rising order, the positions of the k largest among start, start + step, ... */
+/* Few runs of a long line can change its ranking, and this test vectorises. */
+enum { DGL_RANKED_RUN = 32 };
+
+DGL_SHARED bool dgl_run_exceeds(const float *x, int32_t key) {
+  int32_t above = 0;
+  for (int32_t i = 0; i < DGL_RANKED_RUN; i++) above += dgl_sort_key(x[i]) > key;
+  return above > 0;
+}
+
+/* Leaves in `heap` the positions of the k largest among start, start + step, ... */
 DGL_SHARED void dgl_find_largest(const float *x, int32_t start, int32_t step, int32_t length, float *heap, int32_t k) {
   for (int32_t t = 0; t < k; t++) dgl_keep_position(heap, t, start + t * step);
   dgl_make_heap(x, heap, k);
   int32_t least = dgl_sort_key(x[dgl_kept_position(heap, 0)]);
   for (int32_t t = k; t < length; t++) {
+    if (step == 1 && t % DGL_RANKED_RUN == 0 && length - t >= DGL_RANKED_RUN && !dgl_run_exceeds(x + start + t, least))
+      t += DGL_RANKED_RUN - 1;
     if (dgl_sort_key(x[start + t * step]) <= least) continue;
     dgl_sink(x, heap, k, 0, start + t * step);
     least = dgl_sort_key(x[dgl_kept_position(heap, 0)]);
   }
-  dgl_make_heap(NULL, heap, k);
+}
+
+/* Sorts positions by falling x, or without x, in rising order. */
+DGL_SHARED void dgl_sort_positions(const float *x, float *heap, int32_t k) {
+  dgl_make_heap(x, heap, k);
   for (int32_t count = k - 1; count > 0; count--) {
     int32_t last = dgl_kept_position(heap, 0);
-    dgl_sink(NULL, heap, count, 0, dgl_kept_position(heap, count));
+    dgl_sink(x, heap, count, 0, dgl_kept_position(heap, count));
     dgl_keep_position(heap, count, last);
   }
 }
@@ -129,6 +146,7 @@ DGL_SHARED void dgl_row_k_largest(const dgl_row *r) {
   DGL_EACH(l, lines) {
     float *positions = r->p[2] + (ptrdiff_t)l * k;
     dgl_find_largest(x, l, lines, r->index[0], positions, k);
+    dgl_sort_positions(NULL, positions, k);
     for (int32_t j = 0; j < k; j++) r->p[1][l + j * lines] = x[dgl_kept_position(positions, j)];
   }
 }
@@ -139,6 +157,26 @@ DGL_SHARED void dgl_row_k_largest_slope(const dgl_row *r) {
   DGL_EACH(l, lines) {
     for (int32_t j = 0; j < k; j++) r->p[0][dgl_kept_position(r->p[2], l * k + j)] += r->p[1][l + j * lines];
   }
+}
+
+/* x of n[0] elements, and y: the n[1] largest, then their indices from 1. Always sets y. */
+DGL_SHARED void dgl_row_top_k(const dgl_row *r) {
+  if (!dgl_team_leads()) return;
+  const float *x = r->p[0];
+  int32_t k = r->n[1];
+  float *y = r->p[1], *positions = y + k;
+  dgl_find_largest(x, 0, 1, r->n[0], positions, k);
+  dgl_sort_positions(x, positions, k);
+  for (int32_t j = 0; j < k; j++) {
+    int32_t at = dgl_kept_position(positions, j);
+    y[j] = x[at];
+    positions[j] = (float)(at + 1);
+  }
+}
+
+/* dx, dy, y, with n[0] = k. Always adds. */
+DGL_SHARED void dgl_row_top_k_slope(const dgl_row *r) {
+  DGL_EACH(j, r->n[0]) r->p[0][(int32_t)r->p[2][r->n[0] + j] - 1] += r->p[1][j];
 }
 
 #endif
