@@ -47,6 +47,67 @@ describe("random programs", function()
     end
   end)
 
+  -- The losses of several runs of a program, which `run` makes from its `record`, and the gradients of their sum.
+  local function compare(seed, steady, plain, other)
+    local model, record = programs.new(seed, 1 + seed * 37 % 60, steady)
+    local seen = {}
+    for k, run in ipairs { plain, other } do
+      dgl.graph()
+      dgl.seed(seed)
+      model:zero_gradients()
+      local losses = run(record)
+      dgl.sum(losses):backward()
+      seen[k] = { dgl.concatenate(losses):value() }
+      for i, p in ipairs(model:parameters()) do
+        seen[k][i + 1] = p:gradient()
+      end
+    end
+    for i = 1, #seen[1] do
+      assert_agree(seen[1][i], seen[2][i], 2e-4, ("seed %d, result %d"):format(seed, i))
+    end
+  end
+
+  local function loop(list, f)
+    local results = {}
+    for i, item in ipairs(list) do
+      results[i] = f(item, i)
+    end
+    return results
+  end
+
+  it("give the same losses and gradients under dgl.map as in a loop", function()
+    -- What is read steers the loss, and calls differ in when they read.
+    local function through(map, reads)
+      return function(record)
+        local function call(start)
+          local read = 0
+          local function pause(e) read = read + (reads and start ~= 0.5 and e:value():flat()[1] or 0) end
+          local loss = record(pause, dgl.input(start))
+          return loss * math.cos(read) + (reads and record(pause, dgl.input(math.sin(loss:scalar()))) or 0)
+        end
+        return map({ { 0.25 }, { 0.5, -1, 0.25 } }, function(starts) return dgl.sum(map(starts, call)) end)
+      end
+    end
+    for seed = 1, RUNS // 2 do
+      local reads = seed % 4 > 0 -- without reads, even dropout is the same
+      compare(seed, reads, through(loop, reads), through(dgl.map, reads))
+    end
+  end)
+
+  it("give the same losses and gradients as a block, dropout included", function()
+    local function through(wrap)
+      return function(record)
+        local f = wrap(function(first) return (record(nil, first)) end)
+        return { f(dgl.input(0.5)), f(f(dgl.input(-1)):tanh()) }
+      end
+    end
+    -- dgl.block would call so large a function as it is, and it is the replay that is in question.
+    local block = require("dgl.core").internal.block
+    for seed = 1, RUNS do
+      compare(seed, false, through(function(f) return f end), through(seed % 10 == 0 and dgl.block or block))
+    end
+  end)
+
   it("have the gradients that finite differences give", function()
     local step = 4e-3
     for seed = 1, RUNS // 2 do

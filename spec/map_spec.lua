@@ -280,6 +280,10 @@ describe("dgl.map", function()
       end)
     end
 
+    it("also through dgl.infer", function()
+      assert.error_matches(function() dgl.infer(range(3), call_of "helper(i)") end, 'assigned to "total"', 1, true)
+    end)
+
     it("allows what cannot lose an update", function()
       for _, body in ipairs {
         "total = total + i; list[#list + 1] = i",

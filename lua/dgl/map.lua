@@ -7,10 +7,11 @@ local LOST = "map: the function %s, which its calls share. They take turns at ea
   .. "lost; return the result instead"
 
 -- The item goes on the first line, and the call's own traceback below. An error object is not for us to change.
-local function with_item(problem, item, traceback)
-  if type(problem) ~= "string" or problem:find "interrupted!?$" then return problem end
+local function raise_again(problem, item, traceback)
+  if type(problem) ~= "string" or problem:find "interrupted!?$" then error(problem, 0) end
   local first, rest = problem:match "^([^\n]*)(.*)$"
-  return ("%s (item %d of dgl.map)%s\nitem %d's %s"):format(first, item, rest, item, traceback)
+  local message = ("%s (item %d of dgl.map)%s\nitem %d's %s"):format(first, item, rest, item, traceback)
+  return first:find ":%d+: " and error(message, 0) or internal.raise(message)
 end
 
 ---Returns the list of `body(item, i)` for each item. A call that reads a value waits until all do, and one batched step
@@ -27,7 +28,7 @@ return function(list, body)
   end
   local find_change = #list > 1 and watch(body)
   local results, outcome, item, traceback = internal.interleave(list, body)
-  if not results then error(with_item(outcome, item, traceback), 0) end
+  if not results then return raise_again(outcome, item, traceback) end
   local change = outcome and find_change and find_change()
   if change then internal.raise(LOST:format(change)) end
   return results

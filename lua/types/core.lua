@@ -119,7 +119,7 @@ function internal.new_list(length) end
 ---@return string[]
 function internal.split(line) end
 
----Traces a function of expressions once in each graph, and replays it fused.
+---`dgl.block` for a function whose captured values never change.
 ---@generic F: function
 ---@param body F
 ---@return F

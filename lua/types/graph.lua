@@ -110,6 +110,12 @@ function dgl.graph(options) end
 ---@return fun(...: dgl.Operand): dgl.Expression
 function dgl.define_op(definition) end
 
+---A function that gives the same results as `body`, which is traced once and then runs as one fused unit.
+---@generic F: function
+---@param body F reads no value, and uses no expression from outside but parameters
+---@return F
+function dgl.block(body) end
+
 ---Compares the model's gradients with finite differences, and leaves them zero.
 ---@param model dgl.Model
 ---@param loss fun(): dgl.Expression

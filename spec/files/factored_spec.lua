@@ -61,7 +61,7 @@ describe("a factored parameter", function()
   end)
 
   it("multiplies without forming the matrix, in batches and in blocks", function()
-    local block = require("dgl.core").internal.block(function(A, x) return A * x + b end)
+    local block = dgl.block(function(A, x) return A * x + b end)
     local want = (W:value() * dgl.input(X) + b):value():flat()
     local g, ys = dgl.graph(), {}
     for _, A in ipairs { W, W:const() } do
@@ -82,7 +82,7 @@ describe("a factored parameter", function()
   end)
 
   it("is the product, made once, for any other use, and has the right gradients", function()
-    local block = require("dgl.core").internal.block(function(y) return dgl.transpose(W) * y end)
+    local block = dgl.block(function(y) return dgl.transpose(W) * y end)
     local g = dgl.graph()
     local sum = dgl.sum_elems(W + W:const())
     assert.near(2 * dgl.sum_elems(W:value()):scalar(), sum:scalar(), 1e-5)

@@ -77,8 +77,7 @@ local function columns(x) return x:shape()[2] or 1 end
 local function as_vector(r, x) return columns(x) == 1 and x or x:pick(r.draw(columns(x)), 2) end
 local function weights(r, x, height) return r:parameter { height or r:choose(SIZES), rows(x) } end
 
-local block = require("dgl.core").internal.block
-local gated = block(function(x, y, W)
+local gated = dgl.block(function(x, y, W)
   local gate = dgl.logistic(W * x)
   return dgl.cmult(gate, x) + dgl.cmult(1 - gate, y), gate
 end)
@@ -124,22 +123,24 @@ local MOVES = {
   function(r, x) return dgl.pickneglogsoftmax(as_vector(r, x), r.draw(rows(x))) * 0.3 end,
   function(r, x) return x:sum_dim(r.draw(2)):tanh() end,
   function(_, x) return x:sum_batches() * 0.4 end,
-  function(_, x) return x:dropout(0.25) end,
+  function(r, x) return r.steady and x * 0.75 or x:dropout(0.25) end,
   function(r, x) return (select(r.draw(2), gated(x, r:like(x), weights(r, x, rows(x))))) end,
 }
 
 local programs = {}
 
 ---Returns a model, and a function that records the program in the current graph and returns its loss and all its
----expressions. The function calls `pause(e)` at random places, where a spec may read a value.
-function programs.new(seed, length)
+---expressions. The function calls `pause(e)` at random places, where a spec may read a value. Given a scalar
+---`first`, it adds that to its first expression, and does not seed. A `steady` program has no dropout.
+function programs.new(seed, length, steady)
   local model, made = dgl.model(), {}
-  local function record(pause)
-    dgl.seed(seed)
-    local r = setmetatable({ draw = generator(seed), model = model, made = made, pool = {} }, Run)
+  local function record(pause, first)
+    if not first then dgl.seed(seed) end
+    local r = setmetatable({ draw = generator(seed), model = model, made = made, pool = {}, steady = steady }, Run)
     -- A few moves, used again and again, give the batcher something to find.
     local favourites = r:indices(#MOVES, 2 + r.draw(#MOVES))
     r.pool[1] = MOVES[1](r)
+    if first then r.pool[1] = r.pool[1] + first end
     for i = 2, length do
       r.pool[i] = MOVES[r:choose(favourites)](r, r:any())
       local watched = r.draw(40) == 1 and r:any()

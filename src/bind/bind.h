@@ -131,6 +131,7 @@ double dgl_number_option(lua_State *L, const char *what, int index, const char *
 typedef struct {
   dgl_object object;
   dgl_shape shape;
+  uint32_t edits; /* counts the calls of `set`, for the blocks that capture it */
   float values[];
 } dgl_tensor;
 

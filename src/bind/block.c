@@ -1,223 +1,293 @@
-/* Blocks in Lua. A call describes its arguments and what the function captures in a key. A known key replays its
- * template; a new one runs the function on stand-ins first. */
+/* Blocks in Lua. A call describes its arguments and all that the function can see. A known description replays its
+ * template; a new one runs the function on stand-ins first. Where no description can vouch for a trace, the function
+ * itself is called for the rest of the graph, which is slower and never wrong. */
 #include "graph/block.h"
 
-#include "bind/expression.h"
+#include "bind/describe.h"
 
-enum { FUNCTION = 2, SERIAL, ANCHORS }; /* upvalues */
-enum { DEEPEST_TABLE = 8, SHORT_LIST = 16 };
-enum { KEY_INTEGER = LUA_NUMTYPES, KEY_END };
-enum { RETURNS_VALUES, RETURNS_LIST };
+#include <lualib.h>
+
+enum { SHORT_LIST = 16 };
+enum { RETURNS_NODES, RETURNS_COPY }; /* a template's note: its outputs are the results, or go into a copy of them */
+enum { GRAPH = 0, RESULTS = 1 };      /* integer keys of KEPT, and of its table for each template */
 
 static const char WHAT[] = "block";
 
-static inline uint64_t *more_words(lua_State *L, dgl_binding *b, size_t count) {
-  if (b->words.count + count > b->words.capacity)
-    dgl_check(L, WHAT, dgl_reserve(&b->context->env, &b->words, b->words.count + count));
-  b->words.count += count;
-  return b->words.at + b->words.count - count;
+typedef struct {
+  dgl_binding *binding;
+  uint64_t serial;
+  uint64_t plain_in; /* the serial of a graph in which the function is called instead */
+  bool own;          /* the function is dgl's, and captures nothing that changes */
+  bool repeatable;   /* the last trace changed nothing, and drew nothing from math.random */
+} block;
+
+static block *block_of(lua_State *L) { return lua_touserdata(L, lua_upvalueindex(DGL_BLOCK_STATE)); }
+
+/* The place of the first input that is the same node as input k. The function could tell, by `==`. */
+static size_t first_equal(const block *self, const dgl_id *input, size_t k) {
+  size_t first = self->own ? k : 0;
+  while (input[first] != input[k]) first++;
+  return first;
 }
 
-static void add_words(lua_State *L, dgl_binding *b, uint64_t tag, uint64_t value) {
-  uint64_t *word = more_words(L, b, 2);
-  word[0] = tag;
-  word[1] = value;
-}
-
-static inline void add_id(lua_State *L, dgl_binding *b, dgl_id id) {
-  if (b->ids.count == b->ids.capacity) dgl_check(L, WHAT, dgl_reserve(&b->context->env, &b->ids, b->ids.count + 1));
-  b->ids.at[b->ids.count++] = id;
-}
-
-/* Numbers, strings and booleans by value; anything else by identity. */
-static void describe_value(lua_State *L, dgl_binding *b, int index) {
-  int type = lua_type(L, index);
-  if (type == LUA_TNUMBER) {
-    union {
-      lua_Number number;
-      uint64_t bits;
-    } value = {lua_tonumber(L, index)};
-    bool integer = lua_isinteger(L, index);
-    add_words(L, b, integer ? KEY_INTEGER : LUA_TNUMBER, integer ? (uint64_t)lua_tointeger(L, index) : value.bits);
-  } else if (type == LUA_TSTRING) {
-    size_t length = lua_rawlen(L, index);
-    add_words(L, b, LUA_TSTRING, length);
-    dgl_key_add_bytes(&(dgl_key){more_words(L, b, (length + 7) / 8), 0}, lua_tostring(L, index), length);
-  } else {
-    add_words(L, b, (uint64_t)type,
-              type == LUA_TBOOLEAN ? (uint64_t)lua_toboolean(L, index) : (uintptr_t)lua_topointer(L, index));
-  }
-}
-
-static bool is_input(lua_State *L, const dgl_binding *b, int index) {
-  return dgl_serial_at(L, index) < DGL_SERIALS || dgl_to_object(L, b, index, DGL_TENSOR);
-}
-
-/* It goes by identity, like a parameter, since a stand-in would hide its factors. */
-static bool is_factored(const dgl_binding *b, dgl_id id) {
-  return dgl_node_at(b->context->graph, id)->flags & DGL_FACTORED;
-}
-
-/* A type's address is no tag, so it needs none. */
-static inline void describe_input(lua_State *L, dgl_binding *b, dgl_id id) {
-  add_id(L, b, id);
-  *more_words(L, b, 1) = (uintptr_t)dgl_node_at(b->context->graph, id)->kind->type;
-}
-
-static void describe_argument(lua_State *L, dgl_binding *b, int index, int depth) { // NOLINT(misc-no-recursion)
-  if (is_input(L, b, index)) {
-    dgl_id id = dgl_to_operand(L, b, WHAT, index);
-    return is_factored(b, id) ? describe_value(L, b, index) : describe_input(L, b, id);
-  }
-  if (!lua_istable(L, index)) return describe_value(L, b, index);
-  if (depth == DEEPEST_TABLE) dgl_raise(L, "block: an argument nests tables more than %d deep", DEEPEST_TABLE);
-  luaL_checkstack(L, 4, NULL);
-  add_words(L, b, LUA_TTABLE, 0);
-  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-    describe_value(L, b, -2);
-    describe_argument(L, b, lua_gettop(L), depth + 1);
-  }
-  add_words(L, b, KEY_END, 0);
-}
-
-/* What a key holds by identity must outlive the template, or a new object could take its address. */
-static void anchor(lua_State *L, int index) {
-  if (lua_type(L, index) < LUA_TTABLE) return;
-  lua_pushvalue(L, index);
-  lua_pushboolean(L, true);
-  lua_rawset(L, lua_upvalueindex(ANCHORS));
-}
-
-/* Pushes the argument with stand-ins for its inputs, in the order that describe_argument met them. */
-static void push_stand_in(lua_State *L, const dgl_binding *b, int index, dgl_id *next) { // NOLINT(misc-no-recursion)
+/* Pushes a copy of a value with the nodes from *next on for its inputs, in the order of their description. Without
+ * `next` the inputs stay. */
+static void push_copy(lua_State *L, const dgl_binding *b, int index, const dgl_id **next) { // NOLINT(misc-no-recursion)
   luaL_checkstack(L, 6, NULL);
-  if (is_input(L, b, index) && !is_factored(b, dgl_to_known_operand(L, b, index))) {
-    dgl_push_handle(L, b->context->graph, (*next)++);
-  } else if (lua_istable(L, index)) {
-    lua_newtable(L);
+  if (lua_istable(L, index)) {
+    lua_createtable(L, (int)lua_rawlen(L, index), 0);
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-      anchor(L, -2);
       lua_pushvalue(L, -2);
-      push_stand_in(L, b, lua_gettop(L) - 1, next);
+      push_copy(L, b, lua_gettop(L) - 1, next);
       lua_rawset(L, -5);
     }
     if (lua_getmetatable(L, index)) lua_setmetatable(L, -2);
+  } else if (next && dgl_is_input(L, b, index)) {
+    dgl_push_handle(L, b->context->graph, *(*next)++);
+  } else if (!next && lua_isfunction(L, index)) {
+    dgl_raise(L, "block: a result cannot be or hold a function");
   } else {
-    anchor(L, index);
     lua_pushvalue(L, index);
   }
 }
 
-/* Runs protected, so that the trace always ends. It takes the first stand-in and the arguments, leaves the results in
- * the binding's `ids`, and returns how they came. */
-static int run_function(lua_State *L) {
-  dgl_binding *b = dgl_binding_of(L);
-  int arguments = lua_gettop(L);
-  dgl_id next = (dgl_id)lua_tointeger(L, 1);
-  for (int i = 1; lua_getupvalue(L, lua_upvalueindex(FUNCTION), i); i++, lua_pop(L, 1)) anchor(L, -1);
-  lua_pushvalue(L, lua_upvalueindex(FUNCTION));
-  for (int i = 2; i <= arguments; i++) push_stand_in(L, b, i, &next);
-  lua_call(L, arguments - 1, LUA_MULTRET);
-  bool list = lua_gettop(L) == arguments + 1 && lua_istable(L, -1);
-  int results = list ? dgl_list_length(L, WHAT, "the result", -1) : lua_gettop(L) - arguments;
-  luaL_checkstack(L, 2, NULL);
-  b->ids.count = 0;
-  for (int i = 1; i <= results; i++, lua_pop(L, 1)) {
-    list ? (void)lua_rawgeti(L, arguments + 1, i) : lua_pushvalue(L, arguments + i);
-    dgl_id id = dgl_to_operand(L, b, WHAT, -1);
-    if (!id) dgl_raise(L, "block: result %d must be an expression, got %s", i, dgl_describe(L, -1).s);
-    add_id(L, b, id);
+/* ---- Tracing ---- */
+
+static void describe_generator(lua_State *L, dgl_binding *b) {
+  int top = lua_gettop(L);
+  luaL_requiref(L, LUA_MATHLIBNAME, luaopen_math, 0);
+  lua_getfield(L, -1, "random");
+  const uint64_t *state = lua_getupvalue(L, -1, 1) ? lua_touserdata(L, -1) : NULL;
+  for (size_t k = 0; state && k < lua_rawlen(L, -1) / sizeof *state; k++) dgl_add_word(L, b, state[k]);
+  lua_settop(L, top);
+}
+
+/* Pushes a string that differs once anything has changed in the values first..last: in them alone, or if `deep`, in all
+ * that they and the function can see. */
+static void push_snapshot(lua_State *L, dgl_binding *b, int first, int last, int keeper, bool deep) {
+  dgl_describer d;
+  dgl_start_describing(&d, L, b, deep ? DGL_MOST_CAPTURED : -1, keeper);
+  for (int i = first; i <= last; i++) dgl_describe_argument(&d, i);
+  if (deep && !block_of(L)->own) dgl_describe_captured(&d, lua_upvalueindex(DGL_BLOCK_FUNCTION));
+  if (deep) describe_generator(L, b);
+  lua_pushlstring(L, (const char *)b->words.at, b->words.count * sizeof *b->words.at);
+}
+
+static bool has_changed(lua_State *L, dgl_binding *b, int first, int last, int keeper, bool deep, int snapshot) {
+  push_snapshot(L, b, first, last, keeper, deep);
+  bool changed = !lua_rawequal(L, -1, snapshot);
+  lua_pop(L, 1);
+  return changed;
+}
+
+/* Leaves the outputs in the binding's `ids`, and gives the template's note. Results other than a row of expressions are
+ * kept as a model for those of each call. */
+static int take_results(lua_State *L, dgl_binding *b, int first, int keeper) {
+  int results = lua_gettop(L) - first + 1, note = RETURNS_NODES;
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  for (int k = 0; k < results; k++)
+    if (!dgl_is_input(L, b, first + k)) note = RETURNS_COPY;
+  dgl_describer d;
+  dgl_start_describing(&d, L, b, -1, keeper);
+  if (note == RETURNS_COPY) {
+    lua_createtable(L, results, 1);
+    for (int k = 0; k < results; k++) {
+      dgl_describe_argument(&d, first + k); /* rejects what could not be copied */
+      push_copy(L, b, first + k, NULL);
+      lua_copy(L, -1, first + k);
+      lua_rawseti(L, -2, k + 1);
+    }
+    lua_pushinteger(L, results);
+    lua_setfield(L, -2, "n");
+    lua_rawseti(L, keeper, RESULTS);
   }
-  lua_pushinteger(L, list ? RETURNS_LIST : RETURNS_VALUES);
+  d.keeper = 0;
+  b->ids.count = 0;
+  for (int k = 0; k < results; k++) dgl_describe_argument(&d, first + k);
+  return note;
+}
+
+/* Runs protected, so that the trace always ends. It takes the stand-ins, a keeper and the arguments. */
+static int run_function(lua_State *L) {
+  enum { STAND_INS = 1, KEEPER, FIRST };
+  dgl_binding *b = dgl_binding_of(L);
+  const dgl_id *next = lua_touserdata(L, STAND_INS);
+  int last = lua_gettop(L), arguments = last - KEEPER, last_copy = last + arguments;
+  luaL_checkstack(L, 2 * arguments + LUA_MINSTACK, NULL);
+  for (int i = FIRST; i <= last; i++) push_copy(L, b, i, &next);
+  push_snapshot(L, b, last + 1, last_copy, KEEPER, false);
+  push_snapshot(L, b, FIRST, last, KEEPER, true);
+  lua_pushvalue(L, lua_upvalueindex(DGL_BLOCK_FUNCTION));
+  for (int i = last + 1; i <= last_copy; i++) lua_pushvalue(L, i);
+  lua_call(L, arguments, LUA_MULTRET);
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  if (has_changed(L, b, last + 1, last_copy, KEEPER, false, last_copy + 1))
+    dgl_raise(L,
+              "block: the function changed a table that it was given, which is a copy; return the new values instead");
+  block_of(L)->repeatable = !has_changed(L, b, FIRST, last, KEEPER, true, last_copy + 2);
+  lua_pushinteger(L, take_results(L, b, last_copy + 3, KEEPER));
   return 1;
 }
 
+/* Pops a template's keeper into KEPT, which is emptied when the outermost graph is a new one. */
+static void keep(lua_State *L, const dgl_graph *g, const dgl_template *t) {
+  while (g->outer) g = g->outer;
+  lua_rawgeti(L, lua_upvalueindex(DGL_BLOCK_KEPT), GRAPH);
+  if ((uint64_t)lua_tointeger(L, -1) != dgl_graph_serial(g)) {
+    for (lua_pushnil(L); lua_next(L, lua_upvalueindex(DGL_BLOCK_KEPT));) {
+      lua_copy(L, -2, -1);
+      lua_pushnil(L);
+      lua_rawset(L, lua_upvalueindex(DGL_BLOCK_KEPT));
+    }
+    lua_pushinteger(L, (lua_Integer)dgl_graph_serial(g));
+    lua_rawseti(L, lua_upvalueindex(DGL_BLOCK_KEPT), GRAPH);
+  }
+  lua_pop(L, 1);
+  lua_rawsetp(L, lua_upvalueindex(DGL_BLOCK_KEPT), t);
+}
+
 /* The function may call other blocks, so the key and the inputs are set aside while it runs. */
-static const dgl_template *trace_function(lua_State *L, dgl_binding *b, int arguments) {
+static const dgl_template *trace_function(lua_State *L, block *self, int arguments, bool described) {
+  dgl_binding *b = self->binding;
   dgl_graph *g = b->context->graph;
   size_t words = b->words.count, inputs = b->ids.count;
-  luaL_checkstack(L, arguments + 8, NULL);
-  dgl_key key = {lua_newuserdatauv(L, words * sizeof *key.word + inputs * sizeof(dgl_id), 0), words};
-  dgl_id *input = (dgl_id *)(key.word + words);
+  luaL_checkstack(L, arguments + LUA_MINSTACK, NULL);
+  dgl_key key = {lua_newuserdatauv(L, words * sizeof *key.word + 2 * inputs * sizeof(dgl_id), 0), words};
+  dgl_id *input = (dgl_id *)(key.word + words), *stand_in = input + inputs;
   memcpy(key.word, b->words.at, words * sizeof *key.word);
   for (size_t k = 0; k < inputs; k++) input[k] = b->ids.at[k];
-
-  lua_rawgeti(L, lua_upvalueindex(ANCHORS), 0);
-  if ((uint64_t)lua_tointeger(L, -1) != dgl_graph_serial(g) && !g->outer) {
-    lua_newtable(L);
-    lua_pushinteger(L, (lua_Integer)dgl_graph_serial(g));
-    lua_rawseti(L, -2, 0);
-    lua_replace(L, lua_upvalueindex(ANCHORS));
-  }
-  for (int i = 1; i <= ANCHORS; i++) lua_pushvalue(L, lua_upvalueindex(i));
-  lua_pushcclosure(L, run_function, ANCHORS);
+  lua_newtable(L);
+  int keeper = lua_gettop(L);
+  for (int i = 1; i < DGL_BLOCK_KEPT; i++) lua_pushvalue(L, lua_upvalueindex(i));
+  lua_pushcclosure(L, run_function, DGL_BLOCK_KEPT - 1);
 
   dgl_trace trace;
   dgl_check(L, WHAT, dgl_trace_begin(g, &trace, input, (int32_t)inputs));
-  lua_pushinteger(L, trace.first);
+  for (size_t k = 0; k < inputs; k++) stand_in[k] = trace.first + (dgl_id)first_equal(self, input, k);
+  lua_pushlightuserdata(L, stand_in);
+  lua_pushvalue(L, keeper);
   for (int i = 1; i <= arguments; i++) lua_pushvalue(L, i);
-  if (lua_pcall(L, arguments + 1, 1, 0) != LUA_OK) {
+  if (lua_pcall(L, arguments + 2, 1, 0) != LUA_OK) {
     dgl_trace_abandon(g, &trace);
     lua_error(L);
+  }
+  if (!described || !self->repeatable) {
+    self->plain_in = dgl_graph_serial(g);
+    key.word[0] = b->definitions++ << 20; /* so that no call finds it */
   }
   const dgl_template *made;
   dgl_check(L, WHAT,
             dgl_trace_end(g, &trace, b->ids.at, (int32_t)b->ids.count, key, (int32_t)lua_tointeger(L, -1), &made));
+  lua_pushvalue(L, keeper);
+  keep(L, g, made);
   b->ids.count = 0;
-  for (size_t k = 0; k < inputs; k++) add_id(L, b, input[k]);
+  for (size_t k = 0; k < inputs; k++) dgl_add_id(L, b, input[k]);
   return made;
 }
 
-static int call_block(lua_State *L) {
-  dgl_binding *b = dgl_open_binding(L);
-  dgl_graph *g = b->context->graph;
-  int arguments = lua_gettop(L);
-  if (dgl_is_watched(g)) { /* each operation must be seen */
-    lua_pushvalue(L, lua_upvalueindex(FUNCTION));
-    lua_insert(L, 1);
-    lua_call(L, arguments, LUA_MULTRET);
-    return lua_gettop(L);
+/* ---- Calling ---- */
+
+static void describe_surroundings(dgl_describer *d, const block *self) {
+  dgl_binding *b = d->binding;
+  for (size_t k = 1; k < b->ids.count; k++) {
+    size_t first = first_equal(self, b->ids.at, k);
+    if (first < k) dgl_add_word(d->L, b, (uint64_t)1 << 63 | first << 32 | k);
   }
+  dgl_add_word(d->L, b, (uintptr_t)b->context->device);
+  dgl_describe_captured(d, lua_upvalueindex(DGL_BLOCK_FUNCTION));
+}
+
+static int push_copied_results(lua_State *L, const dgl_binding *b, const dgl_template *t, const dgl_id *output) {
+  size_t bytes = (size_t)dgl_template_outputs(t) * sizeof *output;
+  dgl_id few[SHORT_LIST], *own = bytes <= sizeof few ? few : lua_newuserdatauv(L, bytes, 0);
+  const dgl_id *next = bytes ? memcpy(own, output, bytes) : own; /* a finalizer may need `ids` meanwhile */
+  lua_rawgetp(L, lua_upvalueindex(DGL_BLOCK_KEPT), t);
+  lua_rawgeti(L, -1, RESULTS);
+  int model = lua_gettop(L);
+  lua_getfield(L, model, "n");
+  int results = (int)lua_tointeger(L, -1);
+  for (int k = 1; k <= results; k++) {
+    lua_rawgeti(L, model, k);
+    lua_replace(L, model + 1);
+    push_copy(L, b, model + 1, &next);
+  }
+  return results;
+}
+
+static int call_function(lua_State *L) {
+  lua_pushvalue(L, lua_upvalueindex(DGL_BLOCK_FUNCTION));
+  lua_insert(L, 1);
+  lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
+  return lua_gettop(L);
+}
+
+int dgl_call_block(lua_State *L) {
+  block *self = block_of(L);
+  dgl_binding *b = self->binding;
+  if (!b->context) dgl_open_binding(L);
+  dgl_graph *g = b->context->graph;
+  if (dgl_is_watched(g) || self->plain_in == g->serial) return call_function(L); /* a watcher must see each operation */
   if (b->context->postponed.count || b->context->busy) dgl_check(L, WHAT, dgl_settle(b->context));
-  b->words.count = b->ids.count = 0;
-  *more_words(L, b, 1) =
-      (uint64_t)lua_tointeger(L, lua_upvalueindex(SERIAL)) << 20 | (uint64_t)arguments; /* Lua allows a million */
+
+  int arguments = lua_gettop(L);
+  dgl_describer d;
+  dgl_start_describing(&d, L, b, DGL_MOST_CAPTURED, 0);
+  b->ids.count = 0;
+  dgl_add_word(L, b, self->serial << 20 | (uint64_t)arguments); /* Lua allows a million */
   for (int i = 1; i <= arguments; i++) {
     uint64_t serial = dgl_serial_at(L, i);
     dgl_id id = serial < DGL_SERIALS ? dgl_node_with_serial(g, serial) : 0;
-    id && !is_factored(b, id) ? describe_input(L, b, id) : describe_argument(L, b, i, 0);
+    id && !(dgl_node_at(g, id)->flags & DGL_FACTORED) ? dgl_describe_input(L, b, id) : dgl_describe_argument(&d, i);
   }
-  for (int i = 1; lua_getupvalue(L, lua_upvalueindex(FUNCTION), i); i++, lua_pop(L, 1)) describe_value(L, b, -1);
-  const dgl_template *t = dgl_template_find(g, (dgl_key){b->words.at, b->words.count});
-  if (!t) t = trace_function(L, b, arguments);
+  if (!self->own) describe_surroundings(&d, self);
+  const dgl_template *t = d.room >= 0 ? dgl_template_find(g, (dgl_key){b->words.at, b->words.count}) : NULL;
+  if (!t) t = trace_function(L, self, arguments, d.room >= 0);
 
   int32_t outputs = dgl_template_outputs(t);
-  bool list = dgl_template_note(t) == RETURNS_LIST;
   size_t inputs = b->ids.count;
-  for (int32_t k = 0; k < outputs; k++) add_id(L, b, 0);
-  dgl_status status = dgl_replay(g, t, b->ids.at, b->ids.at + inputs);
+  if (inputs + (size_t)outputs > b->ids.capacity)
+    dgl_check(L, WHAT, dgl_reserve(&b->context->env, &b->ids, inputs + (size_t)outputs));
+  dgl_id *output = b->ids.at + inputs;
+  dgl_status status = dgl_replay(g, t, b->ids.at, output);
   if (status != DGL_OK) dgl_check(L, WHAT, status);
-  if (outputs > SHORT_LIST) luaL_checkstack(L, outputs + 1, NULL);
-  for (int32_t k = 0; k < outputs; k++) dgl_push_handle(L, g, b->ids.at[inputs + (size_t)k]);
-  if (!list) return outputs;
-  lua_createtable(L, outputs, 0);
-  lua_insert(L, -outputs - 1);
-  for (int32_t k = outputs; k > 0; k--) lua_rawseti(L, -k - 1, k);
-  return 1;
+  if (dgl_template_note(t) == RETURNS_COPY) return push_copied_results(L, b, t, output);
+  if (outputs > SHORT_LIST) luaL_checkstack(L, outputs, NULL);
+  for (int32_t k = 0; k < outputs; k++) dgl_push_handle(L, g, output[k]);
+  return outputs;
 }
 
+/* A closure over the binding, KNOWN and KEPT, which all blocks share. */
 static int block_new(lua_State *L) {
   if (!lua_isfunction(L, 1)) dgl_raise(L, "block: expected a function, got %s", dgl_describe(L, 1).s);
+  dgl_binding *b = dgl_open_binding(L);
+  bool own = lua_toboolean(L, lua_upvalueindex(4));
   lua_pushvalue(L, lua_upvalueindex(1));
+  *(block *)lua_newuserdatauv(L, sizeof(block), 0) = (block){b, b->definitions++, UINT64_MAX, own};
   lua_pushvalue(L, 1);
-  lua_pushinteger(L, (lua_Integer)dgl_binding_of(L)->definitions++);
-  lua_newtable(L);
-  lua_pushcclosure(L, call_block, ANCHORS);
+  lua_pushvalue(L, lua_upvalueindex(2));
+  lua_pushvalue(L, lua_upvalueindex(3));
+  lua_pushcclosure(L, dgl_call_block, DGL_BLOCK_KEPT);
   return 1;
 }
 
+/* `internal.block` is for dgl's own cells. It is spared the look at what the function captures. */
 int dgl_open_block(lua_State *L) {
-  luaL_getsubtable(L, 1, "internal");
-  dgl_set_functions(L, (const luaL_Reg[]){{"block", block_new}, {NULL, NULL}});
+  enum { MODULE = 1, INTERNAL, KNOWN, KEPT };
+  luaL_getsubtable(L, MODULE, "internal");
+  lua_newtable(L);
+  dgl_set_lua_functions(L, "dgl.captures.known", (const char *const[]){"classify", NULL});
+  lua_newtable(L);
+  lua_pushliteral(L, "k");
+  lua_setfield(L, -2, "__mode");
+  lua_setmetatable(L, KNOWN);
+  lua_newtable(L);
+  for (int owner = MODULE; owner <= INTERNAL; owner++) {
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_pushvalue(L, KNOWN);
+    lua_pushvalue(L, KEPT);
+    lua_pushboolean(L, owner == INTERNAL);
+    lua_pushcclosure(L, block_new, 4);
+    lua_setfield(L, owner, "block");
+  }
   return 0;
 }

@@ -8,6 +8,7 @@ dgl_tensor *dgl_new_tensor(lua_State *L, const dgl_shape *shape) {
   size_t bytes = sizeof(dgl_tensor) + (size_t)dgl_shape_total(&copy) * sizeof(float);
   dgl_tensor *t = dgl_new_bare_object(L, DGL_TENSOR, bytes, 0);
   t->shape = copy;
+  t->edits = 0;
   return t;
 }
 
@@ -86,6 +87,7 @@ static int tensor_get(lua_State *L) {
 static int tensor_set(lua_State *L) {
   float *element = find_element(L, "tensor:set", lua_gettop(L) - 2);
   *element = (float)dgl_check_number(L, "tensor:set", "the value", -1);
+  ((dgl_tensor *)lua_touserdata(L, 1))->edits++;
   return 0;
 }
 

@@ -24,9 +24,18 @@ local function visit_variable(w, read, holder, key, value, name)
   visit(w, value, name)
 end
 
+-- One of dgl's own functions matters only if it wraps one of the script's.
+local function visit_wrapped(w, f)
+  for index = 1, math.huge do
+    local name, value = getupvalue(f, index)
+    if not name then return end
+    if type(value) == "function" and usage_of(value) then visit(w, value, name) end
+  end
+end
+
 local function visit_function(w, f)
   local usage = usage_of(f)
-  if not usage then return end
+  if not usage then return visit_wrapped(w, f) end
   for _, name in ipairs(usage.names) do
     if not w.named[name] then
       w.named[name], w.names[#w.names + 1] = true, name

@@ -109,8 +109,8 @@ function layer.detach(list)
   return values[1] and values
 end
 
----`cell:run(...)` as a block. A block examines all that it captures at each call, so this captures only the cell; what
----`run` checks is checked once for each set of shapes.
+---`cell:run(...)` as a block. The cell must never change, since this kind of block does not look at what it
+---captures. What `run` checks is checked once for each set of shapes.
 ---@param cell table
 ---@return function
 function layer.block(cell)
