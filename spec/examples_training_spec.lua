@@ -71,6 +71,36 @@ describe("the example #process #slow", function()
     assert.matches("a word or two children", refused.err)
   end)
 
+  it("parser.lua learns, and writes trees from its saved model", function()
+    assert.is_true(best(output("parser", "--save", saved)) > 95)
+    local text, trees =
+      folder:write("text", "the old dog near one cat sees some robots\nsing\n"), folder.path .. "/trees"
+    output("parser", "--load", saved, "--predict", text, "--output", trees)
+    local arcs = {}
+    for i, word in ipairs(require("dgl").data.conllu(trees)[1]) do
+      arcs[i] = word.deprel .. word.head
+    end
+    assert.equal("det3 amod3 nsubj7 case6 det6 nmod3 root0 det9 obj7", table.concat(arcs, " "))
+
+    local row = "%d\t%s\t_\t_\t_\t_\t%s\t%s\t_\t_\n"
+    local gold = row:format(1, "one", 2, "det:sub")
+      .. row:format(2, "cat", 3, "obj")
+      .. row:format(3, "sings", 0, "root")
+    assert.equal(
+      "test LAS 66.67, UAS 100.00\n",
+      output("parser", "--load", saved, "--test", folder:write("gold", gold))
+    )
+    local refused = run("parser", "--load", saved, "--test", folder:write("bare", row:format(1, "a", "_", "_")))
+    assert.matches("a word of sentence 1 has no head", refused.err)
+  end)
+
+  it("inflect.lua learns, and gives the best forms from its saved model", function()
+    assert.is_true(best(output("inflect", "--save", saved)) > 95)
+    local asked = folder:write("asked", "mope\tV;PST\nsip\tV.PTCP;PRS\n")
+    local forms = output("inflect", "--load", saved, "--predict", asked, "--best=2")
+    assert.matches("^mope\tmoped\tV;PST\nmope\t[^\n]*\nsip\tsipping\tV.PTCP;PRS\nsip\t[^\n]*\n$", forms)
+  end)
+
   it("convnet.lua learns, and classifies IDX files from its saved model", function()
     assert.is_true(best(output("convnet", "--save", saved)) > 90)
     math.randomseed(1)
@@ -91,5 +121,37 @@ describe("the example #process #slow", function()
     end
     assert.equal(tonumber(accuracy), right * 2.5)
     assert.is_true(right > 30)
+  end)
+end)
+
+describe("the parser's oracle", function()
+  local arc_hybrid = require "examples.parsing.arc_hybrid"
+
+  local function add_projective_tree(gold, first, last, head)
+    if first > last then return end
+    local split = head == 0 and last or math.random(first, last)
+    local top = math.random(first, split)
+    gold[top] = { head = head }
+    add_projective_tree(gold, first, top - 1, top)
+    add_projective_tree(gold, top + 1, split, top)
+    add_projective_tree(gold, split + 1, last, head)
+  end
+
+  it("rebuilds any projective tree, and any allowed moves give a tree with one root", function()
+    for seed = 1, 200 do
+      math.randomseed(seed)
+      local gold, follows = {}, seed % 2 == 0
+      add_projective_tree(gold, 1, math.random(12), 0)
+      local state, roots = arc_hybrid.start(#gold), 0
+      while not state:is_final() do
+        local moves = follows and state:best_moves(gold) or state:allowed()
+        state:make(moves[math.random(#moves)])
+      end
+      for i, word in ipairs(gold) do
+        assert.is_true(state.heads[i] == word.head or not follows and state.heads[i] ~= nil)
+        roots = roots + (state.heads[i] == 0 and 1 or 0)
+      end
+      assert.equal(1, roots)
+    end
   end)
 end)
