@@ -27,52 +27,79 @@ DGL_SHARED float dgl_bits_float(uint32_t bits) {
 DGL_SHARED float dgl_at_most(float x, float limit) { return limit < x ? limit : x; }
 DGL_SHARED float dgl_at_least(float x, float limit) { return limit > x ? limit : x; }
 
+/* GCC clamps to a constant that it can see with a comparison and a blend, and to any other with one instruction. */
+#ifdef __CUDACC__
+#define DGL_LIMIT(name, value) static constexpr float name = (value)
+#else
+#define DGL_LIMIT(name, value) __attribute__((weak, visibility("hidden"))) const float name = (value)
+#endif
+DGL_LIMIT(dgl_exp_underflows, -105.0f);
+DGL_LIMIT(dgl_exp_overflows, 89.0f);
+DGL_LIMIT(dgl_exp_is_denormal, -88.0f);
+DGL_LIMIT(dgl_exp_is_negligible, -20.0f); /* beside 1 */
+DGL_LIMIT(dgl_tanh_saturates, 10.0f);
+
 /* ln 2 in two parts. The first is so short that its product with an exponent is exact. */
 #define DGL_LN2_HIGH 0.693359375f
 #define DGL_LN2_LOW (-2.12194440e-4f)
 
-/* eˣ = 2ⁿ (1 + fraction), for |x| under 128. */
+/* x = n ln 2 + r, for |x| under 128. `power` is 2ⁿ for n from -126 to 127, 0 for -127 and infinity for 128. */
 typedef struct {
   int32_t n;
-  float fraction;
-} dgl_exponential;
+  float r, power;
+} dgl_reduced;
 
-DGL_SHARED dgl_exponential dgl_split_exp(float x) {
-  const float rounder = 0x1.8p23f; /* a sum with this holds the nearest integer in its low bits */
+DGL_SHARED dgl_reduced dgl_reduce(float x) {
+  const float rounder =
+      0x1.8p23f + 127; /* a sum with this holds the nearest integer, as an exponent, in its low bits */
   float rounded = x * 1.44269504f + rounder, n = rounded - rounder;
-  float r = (x - n * DGL_LN2_HIGH) - n * DGL_LN2_LOW, r2 = r * r;
-  float high = 0.0416672006f + r * 0.00836658012f + r2 * 0.00138825097f;
-  dgl_exponential e = {(int32_t)(dgl_float_bits(rounded) - dgl_float_bits(rounder)),
-                       r + r2 * (0.49999997f + r * 0.166665435f + r2 * high)};
+  dgl_reduced e = {(int32_t)(dgl_float_bits(rounded) - dgl_float_bits(rounder)),
+                   (x - n * DGL_LN2_HIGH) - n * DGL_LN2_LOW, dgl_bits_float(dgl_float_bits(rounded) << 23)};
   return e;
 }
 
-/* 2ⁿ for n from -126 to 127, and infinity for 128. */
+/* eʳ - 1, for such an r. */
+DGL_SHARED float dgl_small_expm1(float r) {
+  float r2 = r * r, high = 0.0416672006f + r * 0.00836658012f + r2 * 0.00138825097f;
+  return r + r2 * (0.49999997f + r * 0.166665435f + r2 * high);
+}
+
+/* r coth(r / 2). With that as c, eʳ = (c + r) / (c - r), which is cheaper for a function that divides anyway. */
+DGL_SHARED float dgl_small_coth(float r) { return 2.0f + r * r * (0.166666176f - r * r * 0.0027659705f); }
+
 DGL_SHARED float dgl_power_of_two(int32_t n) { return dgl_bits_float(((uint32_t)n + 127) << 23); }
 
 /* 2ⁿ is applied in halves, since at both ends of the range it is not a normal number itself. */
 DGL_SHARED float dgl_exp(float x) {
-  dgl_exponential e = dgl_split_exp(dgl_at_most(dgl_at_least(x, -105.0f), 89.0f));
+  dgl_reduced e = dgl_reduce(dgl_at_most(dgl_at_least(x, dgl_exp_underflows), dgl_exp_overflows));
   float half = dgl_power_of_two(e.n >> 1);
-  return (half * e.fraction + half) * dgl_power_of_two(e.n - (e.n >> 1));
+  return (half * dgl_small_expm1(e.r) + half) * dgl_power_of_two(e.n - (e.n >> 1));
+}
+
+/* The same for an x that is at most 0, as in a softmax. What would be denormal may be 0. */
+DGL_SHARED float dgl_exp_of_negative(float x) {
+  dgl_reduced e = dgl_reduce(dgl_at_least(x, dgl_exp_is_denormal));
+  return e.power * (dgl_small_expm1(e.r) + 1.0f);
 }
 
 DGL_SHARED float dgl_expm1(float x) {
-  dgl_exponential e = dgl_split_exp(dgl_at_most(dgl_at_least(x, -20.0f), 89.0f));
-  float half = dgl_power_of_two(e.n - 1);
-  return e.n == 0 ? e.fraction : 2.0f * (half * e.fraction + (half - 0.5f));
+  dgl_reduced e = dgl_reduce(dgl_at_most(dgl_at_least(x, dgl_exp_is_negligible), dgl_exp_overflows));
+  float half = dgl_power_of_two(e.n - 1), fraction = dgl_small_expm1(e.r);
+  return e.n == 0 ? fraction : 2.0f * (half * fraction + (half - 0.5f));
 }
 
 /* (e²ˣ - 1) / (e²ˣ + 1), with the numerator free of cancellation. */
 DGL_SHARED float dgl_tanh(float x) {
-  dgl_exponential e = dgl_split_exp(dgl_at_most(2.0f * fabsf(x), 20.0f));
-  float power = dgl_power_of_two(e.n), above = power * e.fraction + (power - 1.0f);
-  return copysignf(above / (above + 2.0f), x);
+  float size = dgl_at_most(fabsf(x), dgl_tanh_saturates);
+  dgl_reduced e = dgl_reduce(size + size);
+  float c = dgl_small_coth(e.r), both = (0.5f * e.power - 0.5f) * (c + e.r);
+  return copysignf((both + e.r) / (both + c), x);
 }
 
 DGL_SHARED float dgl_logistic(float x) {
-  dgl_exponential e = dgl_split_exp(dgl_at_most(dgl_at_least(-x, -20.0f), 89.0f));
-  return 1.0f / (dgl_power_of_two(e.n) * (e.fraction + 1.0f) + 1.0f);
+  dgl_reduced e = dgl_reduce(dgl_at_most(dgl_at_least(-x, dgl_exp_is_negligible), dgl_exp_overflows));
+  float c = dgl_small_coth(e.r);
+  return (c - e.r) / (e.power * (c + e.r) + (c - e.r));
 }
 
 /* ln x + extra for a positive normal x, as n ln 2 + ln (1 + f) with 1 + f between √½ and √2. */

@@ -51,32 +51,46 @@ dgl_status dgl_trace_end(dgl_graph *g, dgl_trace *trace, const dgl_id *output, i
   return status == DGL_OK ? dgl_intern_add(&g->templates, key, t) : status;
 }
 
-static dgl_id resolve(dgl_source s, const dgl_id *input, dgl_id first_copy) {
-  return s.from == DGL_FROM_INPUT ? input[s.which] : s.from == DGL_FROM_COPY ? first_copy + s.which : s.which;
-}
-
-static dgl_status copy_nodes(dgl_graph *g, const dgl_template *t, const dgl_id *input, dgl_id first) {
-  DGL_TRY(dgl_reserve_nodes(g, (size_t)t->nodes));
-  dgl_id *x = dgl_arena_array(&g->records, dgl_id, t->operands), made;
-  if (!x) return DGL_ENOMEM;
-  for (int32_t k = 0; k < t->operands; k++) x[k] = resolve(t->operand[k], input, first);
-  for (const dgl_pattern *p = t->node; p < t->node + t->nodes; p++) {
-    if (p->indices.lists || (p->kind->flags & DGL_RANDOM)) {
-      DGL_TRY(dgl_append_copy(g, p->kind, x + p->operands, &p->indices, p->flags, &made));
-      continue;
-    }
-    dgl_node *node = dgl_node_at(g, dgl_place(g, p->kind, p->kind->inputs, x + p->operands, p->flags));
-    node->run = p->run;
-    node->run_args = x + p->run_operands;
-  }
+static dgl_status copy_with_extras(dgl_graph *g, const dgl_pattern *p, const dgl_id *x) {
+  dgl_id made;
+  DGL_TRY(dgl_append_copy(g, p->node.kind, x + p->operands, &p->indices, p->node.flags, &made));
+  dgl_node_at(g, made)->uses = p->node.uses;
   return DGL_OK;
 }
 
+/* The inputs are kept, which spares fusion a look at the copies. */
 dgl_status dgl_replay(dgl_graph *g, const dgl_template *t, const dgl_id *input, dgl_id *output) {
   if (g->trace) DGL_TRY(dgl_check_traceable(g, input, t->inputs));
-  dgl_id first = (dgl_id)g->nodes.count;
-  dgl_status status = copy_nodes(g, t, input, first);
-  if (status != DGL_OK) dgl_graph_truncate(g, first);
-  for (int32_t k = 0; k < t->outputs; k++) output[k] = resolve(t->output[k], input, first);
-  return status;
+  size_t first = g->nodes.count, operands = t->operands, inputs = (size_t)t->inputs;
+  if (first + (size_t)t->nodes > g->nodes.capacity) DGL_TRY(dgl_reserve_nodes(g, (size_t)t->nodes));
+  dgl_id *x = dgl_arena_array(&g->records, dgl_id, operands + DGL_FROM_INPUTS + inputs), *base = x + operands;
+  if (!x) return DGL_ENOMEM;
+  dgl_node *nodes = g->nodes.at;
+  uint64_t learning = 0;
+  base[DGL_FROM_GRAPH] = 0;
+  base[DGL_FROM_COPIES] = (dgl_id)first;
+  for (size_t k = 0; k < inputs; k++) {
+    dgl_node *node = &nodes[base[DGL_FROM_INPUTS + k] = input[k]];
+    if (node->flags & DGL_LEARNS) learning |= dgl_input_bit((uint32_t)k);
+    node->flags |= DGL_KEPT;
+    node->uses += t->input_uses[k];
+  }
+  const dgl_source *operand = t->operand;
+  for (size_t k = 0; k < operands; k++) x[k] = base[operand[k].base] + operand[k].offset;
+  for (int32_t k = 0; k < t->outputs; k++) output[k] = base[t->output[k].base] + t->output[k].offset;
+  dgl_node *node = nodes + first;
+  for (const dgl_pattern *p = t->pattern, *end = p + t->nodes; p < end; p++, node++) {
+    if (p->has_extras) {
+      g->nodes.count = (size_t)(node - nodes);
+      if (copy_with_extras(g, p, x) == DGL_OK) continue;
+      dgl_graph_truncate(g, first);
+      return DGL_ENOMEM;
+    }
+    *node = p->node;
+    node->args = x + p->operands;
+    node->run_args = x + p->run_operands;
+    if (learning & p->learns_from) node->flags |= DGL_LEARNS;
+  }
+  g->nodes.count = first + (size_t)t->nodes;
+  return DGL_OK;
 }

@@ -14,7 +14,8 @@ typedef struct dgl_trace {
   int32_t inputs;
 } dgl_trace;
 
-/* Templates last until the graph ends or is reverted, or its parameters change. The key is the caller's. */
+/* Templates last until the graph ends or is reverted, or its parameters change or are frozen. The key is the caller's.
+ */
 const dgl_template *dgl_template_find(const dgl_graph *g, dgl_key key);
 
 /* Makes a stand-in for each input, from trace->first on. Until the trace ends, nodes may use only these and parameters.

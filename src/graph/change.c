@@ -96,6 +96,7 @@ dgl_status dgl_graph_invalidate(dgl_graph *g) {
 
 void dgl_refresh_learning(dgl_context *context) {
   for (dgl_graph *g = context->graph; g; g = g->outer) {
+    dgl_intern_reset(&g->templates);
     for (dgl_node *node = g->nodes.at + 1; node < g->nodes.at + g->nodes.count; node++) {
       const dgl_leaf *leaf = dgl_is_leaf(node) ? dgl_leaf_of(g, node) : NULL;
       bool learns = leaf && !leaf->constant && !leaf->parameter->frozen;

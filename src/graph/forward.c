@@ -32,11 +32,13 @@ static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
     DGL_TRY(dgl_byproducts(g, step, &byproducts));
     DGL_TRY(allot_values(g, byproducts, &call.byproduct.base));
   }
-  if (call.y.size && !kind->form.saved)
-    call.y.at = dgl_strided(value, call.y.size);
-  else
+  if (call.y.size && (!kind->form.saved || (kind->signature->one_item && kind->floats <= INT32_MAX))) {
+    call.y.at = dgl_strided(value, call.y.size + kind->form.saved);
+    if (kind->form.saved) call.saved = dgl_shifted(call.y.at, call.y.size);
+  } else {
     DGL_TRY(dgl_result_items(g, step, call.count, DGL_OF_VALUE, &call.y.at));
-  if (kind->form.saved) DGL_TRY(dgl_result_items(g, step, call.count, DGL_OF_SAVED, &call.saved));
+    if (kind->form.saved) DGL_TRY(dgl_result_items(g, step, call.count, DGL_OF_SAVED, &call.saved));
+  }
   return kind->form.formula ? dgl_formula_forward(&call) : kind->form.op->forward(&call);
 }
 
@@ -84,7 +86,8 @@ static inline dgl_status list_unit(dgl_graph *g, dgl_id id) {
   DGL_TRY(dgl_reserve(&g->context->env, &g->units, g->units.count + 1));
   g->units.at[g->units.count++] = id;
   dgl_node *node = dgl_node_at(g, id);
-  node->value = node[-node->run->has_byproduct].value = placeholder(g);
+  node->value = placeholder(g);
+  if (node->run->has_byproduct) node[-1].value = placeholder(g);
   return DGL_OK;
 }
 

@@ -75,7 +75,7 @@ dgl_status dgl_merge(dgl_graph *g, dgl_id id) {
     if (!(arg->flags & (DGL_REPEATS | DGL_LEAF | DGL_COMMON))) return DGL_OK;
   }
   node->flags |= DGL_REPEATS;
-  node[-node->run->has_byproduct].flags |= DGL_REPEATS;
+  if (node->run->has_byproduct) node[-1].flags |= DGL_REPEATS;
   return enter(g, id);
 }
 

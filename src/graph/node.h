@@ -121,7 +121,7 @@ struct dgl_graph {
   dgl_id plain;       /* no node before this is folded, fused or merged */
   dgl_id asked;       /* the last node that the script has asked for */
   dgl_ids units;      /* the nodes of the plan under way */
-  dgl_ids links;      /* the scheduler's: pairs of a unit's place and an operand's */
+  dgl_ids links;      /* the scheduler's: the places of each unit's operands */
   dgl_schedule whole; /* if one plan has computed all that is computed, its steps, for backward to use again */
   dgl_merger merger;
   uint32_t stamp;

@@ -3,7 +3,11 @@
  * Signatures form a small graph of their own, with an edge where a node of one uses a node of another. A signature that
  * is on no cycle of it runs once, as a single step, after all that it depends on: this hoists the input projections out
  * of a recurrence and holds the output layer back. Signatures that form a cycle are a recurrence. They take turns in a
- * fixed order, round after round, and a node runs in the first turn of its signature that follows its operands'. */
+ * fixed order, round after round, and a node runs in the first turn of its signature that follows its operands'.
+ *
+ * The loops over nodes store at addresses that are known early. Under the mitigations that most cloud machines run
+ * with, every load waits for the addresses of all earlier stores, and a store at the end of a chain of loads stalls the
+ * loop. */
 #include "graph/plan.h"
 
 typedef struct {
@@ -15,7 +19,6 @@ typedef struct {
   uint64_t sources; /* bits for those of the first 64 signatures that it has an edge from */
   uint32_t edges;
   uint32_t visited, low, turn, cycle; /* `cycle` counts from 1, dependencies first */
-  uint32_t nodes;
 } party;
 
 typedef struct {
@@ -25,8 +28,8 @@ typedef struct {
   uint32_t units, parties, edges, cycles;
   party *party;
   edge *edge;
-  uint32_t *party_of; /* for each unit */
-  uint32_t *by_turn;  /* the parties */
+  uint32_t *party_of;  /* for each unit */
+  uint32_t *links_end; /* where its operands' places end in the graph's `links` */
 } scheduler;
 
 /* Doubles an array that is full. The old one stays in the scratch until the plan ends. */
@@ -54,31 +57,41 @@ static dgl_status add_edge(scheduler *s, uint32_t source, party *user) {
   return DGL_OK;
 }
 
-/* The one pass that visits the nodes. A node's mark is its place among the units; a mark that another pass left fails
- * the test below, so none needs clearing. */
+/* A node's mark is its place among the units; a mark that another pass left fails the test, so none needs clearing. */
+static inline bool is_unit(const dgl_id *unit, uint32_t before, uint32_t place, dgl_id id) {
+  return place < before && unit[place] == id;
+}
+
+/* The one pass that visits the nodes. */
 static dgl_status survey(scheduler *s) {
   dgl_node *nodes = s->graph->nodes.at;
   dgl_ids *links = &s->graph->links;
-  links->count = 0;
-  for (uint32_t i = 0; i < s->units; i++) {
-    dgl_node *node = &nodes[s->unit[i]];
+  const dgl_id *unit = s->unit;
+  uint32_t *party_of = s->party_of;
+  size_t linked = 0;
+  for (uint32_t i = 0, units = s->units; i < units; i++) {
+    dgl_node *node = &nodes[unit[i]];
     const dgl_kind *kind = node->run;
     DGL_TRY(find_party(s, kind->signature));
-    DGL_TRY(dgl_reserve(&s->graph->context->env, links, links->count + 2 * (size_t)kind->inputs));
-    party *user = &s->party[s->party_of[i] = kind->signature->slot];
-    user->nodes++;
-    dgl_id *link = links->at + links->count;
-    for (int k = 0; k < kind->inputs; k++) {
-      dgl_id arg = node->run_args[k];
-      uint32_t place = nodes[arg].mark;
-      if (place >= i || s->unit[place] - arg > ((nodes[arg].flags & DGL_BYPRODUCT) != 0)) continue;
-      *link++ = i;
-      *link++ = place;
-      uint32_t source = s->party_of[place];
+    links->count = linked;
+    DGL_TRY(dgl_reserve(&s->graph->context->env, links, linked + (size_t)kind->inputs));
+    party *user = &s->party[party_of[i] = kind->signature->slot];
+    dgl_id *link = links->at;
+    for (const dgl_id *arg = node->run_args, *end = arg + kind->inputs; arg < end; arg++) {
+      const dgl_node *operand = &nodes[*arg];
+      if (operand->flags & DGL_SOURCE) continue;
+      uint32_t place = operand->mark;
+      if ((operand->flags & DGL_BYPRODUCT) && is_unit(unit, i, operand[1].mark, *arg + 1))
+        place = operand[1].mark;
+      else if (!is_unit(unit, i, place, *arg))
+        continue;
+      link[linked++] = place;
+      uint32_t source = party_of[place];
       if (source >= 64 || !(user->sources >> source & 1)) DGL_TRY(add_edge(s, source, user));
     }
-    links->count = (size_t)(link - links->at);
-    node->mark = node[-kind->has_byproduct].mark = i;
+    if (linked > UINT32_MAX) return dgl_fail(&s->graph->context->env, DGL_ENOMEM, "the graph has too many operands");
+    s->links_end[i] = (uint32_t)linked;
+    node->mark = i;
   }
   return DGL_OK;
 }
@@ -108,7 +121,8 @@ static dgl_status find_cycles(scheduler *s) {
         p->edges = e->next;
         continue;
       }
-      s->by_turn[p->turn = turns++] = path[--depth];
+      p->turn = turns++;
+      depth--;
       if (p->low != p->visited) continue;
       for (s->cycles++; !p->cycle;) s->party[open[--opened]].cycle = s->cycles;
     }
@@ -116,63 +130,95 @@ static dgl_status find_cycles(scheduler *s) {
   return DGL_OK;
 }
 
+/* What a cycle's nodes are sorted by: `first`, plus `parties` for each round, plus their turn among its parties. */
+typedef struct {
+  uint32_t parties, rounds;
+  uint64_t first;
+} cycle;
+
 /* Gives each unit its round within its cycle, and each cycle its number of rounds. */
-static void count_rounds(const scheduler *s, uint32_t *round, uint32_t *rounds) {
-  const dgl_ids *links = &s->graph->links;
-  memset(round, 0, s->units * sizeof *round);
-  for (size_t i = 0; i < links->count; i += 2) {
-    uint32_t user = links->at[i], source = links->at[i + 1];
-    const party *a = &s->party[s->party_of[source]], *b = &s->party[s->party_of[user]];
-    uint32_t earliest = (round[source] + (a->turn >= b->turn)) * (a->cycle == b->cycle);
-    round[user] = DGL_MAX(round[user], earliest);
-  }
-  for (uint32_t i = 0; i < s->units; i++) {
-    uint32_t *most = &rounds[s->party[s->party_of[i]].cycle];
-    *most = DGL_MAX(*most, round[i] + 1);
+static void count_rounds(const scheduler *s, uint32_t *round, cycle *cycles) {
+  const dgl_id *link = s->graph->links.at;
+  const party *parties = s->party;
+  const uint32_t *party_of = s->party_of, *links_end = s->links_end;
+  for (uint32_t i = 0, units = s->units, l = 0; i < units; i++) {
+    const party *user = &parties[party_of[i]];
+    uint32_t earliest = 0;
+    for (; l < links_end[i]; l++) {
+      const party *source = &parties[party_of[link[l]]];
+      uint32_t after = (round[link[l]] + (source->turn >= user->turn)) * (source->cycle == user->cycle);
+      earliest = DGL_MAX(earliest, after);
+    }
+    round[i] = earliest;
+    if (__builtin_expect(earliest >= cycles[user->cycle].rounds, 0)) cycles[user->cycle].rounds = earliest + 1;
   }
 }
 
-/* Turns counts into the place where each starts, and returns their sum. */
-static uint32_t accumulate(uint32_t *count, uint32_t length) {
-  uint32_t total = 0;
-  for (uint32_t i = 0; i < length; i++) {
-    total += count[i];
-    count[i] = total - count[i];
+/* Numbers the turns anew within each cycle, and returns how many turns all the rounds have. 0 if memory ran out. */
+static uint64_t number_turns(scheduler *s, cycle *cycles) {
+  party **by_turn = dgl_arena_array(s->scratch, party *, s->parties);
+  if (!by_turn) return 0;
+  for (party *p = s->party; p < s->party + s->parties; p++) by_turn[p->turn] = p;
+  for (uint32_t turn = 0; turn < s->parties; turn++) by_turn[turn]->turn = cycles[by_turn[turn]->cycle].parties++;
+  uint64_t turns = 0;
+  for (cycle *c = cycles + 1; c <= cycles + s->cycles; c++) {
+    c->first = turns;
+    turns += (uint64_t)c->parties * c->rounds;
   }
-  return total;
+  return turns;
 }
 
-/* Two counting sorts: by turn, then by cycle and round. */
+typedef struct {
+  uint64_t turn;
+  dgl_id id;
+} ticket;
+
+/* One pass of a radix sort, which is stable, on `bits` of the turn from bit `low` on. */
+static void sort_by_bits(const ticket *from, ticket *to, uint32_t count, int low, int bits, uint32_t *start) {
+  uint64_t mask = ((uint64_t)1 << bits) - 1;
+  memset(start, 0, (mask + 1) * sizeof *start);
+  for (uint32_t i = 0; i < count; i++) start[from[i].turn >> low & mask]++;
+  for (uint32_t digit = 0, total = 0; digit <= mask; digit++) {
+    total += start[digit];
+    start[digit] = total - start[digit];
+  }
+  for (uint32_t i = 0; i < count; i++) to[start[from[i].turn >> low & mask]++] = from[i];
+}
+
+static int bits_for(uint64_t count) { return 64 - __builtin_clzll(count | 1); }
+
+/* There are seldom many more turns than units, and then the sort takes one pass. */
 static dgl_status sort_into_steps(scheduler *s, dgl_schedule *schedule) {
-  size_t n = s->units;
-  uint32_t *round = dgl_arena_array(s->scratch, uint32_t, 4 * n + 1),
-           *rounds = dgl_arena_zeroed(s->scratch, uint32_t, s->cycles + 1);
-  if (!round || !rounds) return DGL_ENOMEM;
-  uint32_t *by_turn = round + n, *order = by_turn + n, *first = order + n;
-  count_rounds(s, round, rounds);
-  uint32_t all_rounds = accumulate(rounds, s->cycles + 1), *start = dgl_arena_zeroed(s->scratch, uint32_t, all_rounds);
-  if (!start) return DGL_ENOMEM;
-  for (uint32_t turn = 0, total = 0; turn < s->parties; turn++) {
-    party *p = &s->party[s->by_turn[turn]];
-    total += p->nodes;
-    p->nodes = total - p->nodes;
-  }
+  uint32_t n = s->units;
+  int widest = DGL_MIN(bits_for(n) + 1, 24);
+  uint32_t *round = dgl_arena_array(s->scratch, uint32_t, (size_t)n + 1);
+  cycle *cycles = dgl_arena_zeroed(s->scratch, cycle, s->cycles + 1);
+  ticket *tickets = dgl_arena_array(s->scratch, ticket, 2 * (size_t)n), *spare = tickets + n;
+  if (!round || !cycles || !tickets) return DGL_ENOMEM;
+  count_rounds(s, round, cycles);
+  uint64_t turns = number_turns(s, cycles);
+  int bits = bits_for(turns), each = DGL_MIN(bits, widest);
+  uint32_t *start = dgl_arena_array(s->scratch, uint32_t, (size_t)1 << each);
+  if (!turns || !start) return DGL_ENOMEM;
   for (uint32_t i = 0; i < n; i++) {
-    party *p = &s->party[s->party_of[i]];
-    by_turn[p->nodes++] = i;
-    start[round[i] += rounds[p->cycle]]++;
+    const party *p = &s->party[s->party_of[i]];
+    tickets[i] = (ticket){cycles[p->cycle].first + (uint64_t)round[i] * cycles[p->cycle].parties + p->turn, s->unit[i]};
   }
-  accumulate(start, all_rounds);
-  for (uint32_t i = 0; i < n; i++) order[start[round[by_turn[i]]]++] = by_turn[i];
+  for (int low = 0; low < bits; low += each) {
+    ticket *sorted = spare;
+    sort_by_bits(tickets, sorted, n, low, each, start);
+    spare = tickets;
+    tickets = sorted;
+  }
 
-  *schedule = (dgl_schedule){0, order, first};
-  for (uint32_t i = 0, previous = 0; i < n; i++) {
-    uint32_t place = order[i];
-    if (i == 0 || round[place] != round[previous] || s->party_of[place] != s->party_of[previous])
-      first[schedule->steps++] = i;
-    order[i] = s->unit[previous = place];
+  uint32_t *order = s->party_of, *first = round, steps = 0; /* neither is needed any more */
+  for (uint32_t i = 0; i < n; i++) {
+    first[steps] = i;
+    steps += i == 0 || tickets[i].turn != tickets[i - 1].turn;
+    order[i] = tickets[i].id;
   }
-  first[schedule->steps] = s->units;
+  first[steps] = n;
+  *schedule = (dgl_schedule){steps, order, first};
   return DGL_OK;
 }
 
@@ -181,11 +227,10 @@ dgl_status dgl_make_schedule(dgl_graph *g, bool batch, dgl_schedule *schedule) {
   if (!batch) return DGL_OK;
   scheduler s = {.graph = g, .scratch = &g->context->scratch, .unit = g->units.at, .units = (uint32_t)g->units.count};
   s.party_of = dgl_arena_array(s.scratch, uint32_t, s.units);
-  if (!s.party_of) return DGL_ENOMEM;
+  s.links_end = dgl_arena_array(s.scratch, uint32_t, s.units);
+  if (!s.party_of || !s.links_end) return DGL_ENOMEM;
   DGL_TRY(survey(&s));
   if (s.parties == s.units) return DGL_OK;
-  s.by_turn = dgl_arena_array(s.scratch, uint32_t, s.parties);
-  if (!s.by_turn) return DGL_ENOMEM;
   DGL_TRY(find_cycles(&s));
   return sort_into_steps(&s, schedule);
 }

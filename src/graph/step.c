@@ -15,15 +15,27 @@ static float *part_of(const dgl_node *node, dgl_part part) {
                                  : node->value + node->run->type->total;
 }
 
+static dgl_span items_of(const dgl_node *node, dgl_part part) {
+  return dgl_strided(part_of(node, part), part == DGL_OF_SAVED ? node->run->form.saved : node->run->size);
+}
+
 dgl_status dgl_result_items(dgl_graph *g, dgl_nodes step, int32_t count, dgl_part part, dgl_span *items) {
-  float **table = step.count > 1 ? dgl_arena_array(&g->context->scratch, float *, count) : NULL, **next = table;
-  if (step.count > 1 && !table) return DGL_ENOMEM;
-  for (size_t i = 0; i < step.count; i++) {
-    const dgl_node *node = dgl_node_at(g, step.at[i]);
-    *items = dgl_strided(part_of(node, part), part == DGL_OF_SAVED ? node->run->form.saved : node->run->size);
-    for (int32_t j = 0; table && j < node->run->items; j++) *next++ = dgl_item(items, j);
+  const dgl_node *nodes = g->nodes.at;
+  if (step.count == 1) {
+    *items = items_of(&nodes[step.at[0]], part);
+    return DGL_OK;
   }
-  if (table) *items = span_of(table, count);
+  float **table = dgl_arena_array(&g->context->scratch, float *, count), **next = table;
+  if (!table) return DGL_ENOMEM;
+  if (step.count == (size_t)count) {
+    for (size_t i = 0; i < step.count; i++) table[i] = part_of(&nodes[step.at[i]], part);
+  } else {
+    for (size_t i = 0; i < step.count; i++) {
+      dgl_span own = items_of(&nodes[step.at[i]], part);
+      for (int32_t j = 0; j < nodes[step.at[i]].run->items; j++) *next++ = dgl_item(&own, j);
+    }
+  }
+  *items = span_of(table, count);
   return DGL_OK;
 }
 

@@ -90,19 +90,42 @@ static dgl_status find_sources(const planner *p, const dgl_id *ids, int32_t coun
   for (int32_t k = 0; k < count; k++) {
     const dgl_node *node = dgl_node_at(p->graph, ids[k]);
     if (ids[k] - p->trace->first < (dgl_id)p->trace->inputs)
-      found[k] = (dgl_source){DGL_FROM_INPUT, ids[k] - p->trace->first};
+      found[k] = (dgl_source){DGL_FROM_INPUTS + ids[k] - p->trace->first, 0};
     else if (node->flags & DGL_TRACED)
       return dgl_fail(&p->graph->context->env, DGL_ESTATE,
                       "an expression made inside a block was used outside it; return it instead");
     else
-      found[k] = dgl_is_common(node) ? (dgl_source){DGL_FROM_GRAPH, ids[k]} : (dgl_source){DGL_FROM_COPY, node->mark};
+      found[k] = dgl_is_common(node) ? (dgl_source){DGL_FROM_GRAPH, ids[k]} : (dgl_source){DGL_FROM_COPIES, node->mark};
   }
   return DGL_OK;
 }
 
 static dgl_status add_operands(const planner *p, dgl_recipe recipe, dgl_template *t) {
-  t->operands += recipe.kind->inputs;
+  t->operands += (size_t)recipe.kind->inputs;
   return find_sources(p, recipe.args, recipe.kind->inputs, t->operand + t->operands - recipe.kind->inputs);
+}
+
+/* Does once what recording the copy would do at each call: counts its operands' uses, and sees whether it learns. */
+static void count_uses(const planner *p, dgl_pattern *user, dgl_template *t) {
+  for (int k = 0; k < user->node.kind->inputs; k++) {
+    dgl_source s = t->operand[user->operands + (size_t)k];
+    uint64_t learns_from = 0;
+    uint32_t flags = 0;
+    if (s.base == DGL_FROM_GRAPH) {
+      dgl_node_at(p->graph, s.offset)->uses += 2;
+      flags = dgl_node_at(p->graph, s.offset)->flags;
+    } else if (s.base == DGL_FROM_COPIES) {
+      t->pattern[s.offset].node.uses++;
+      flags = t->pattern[s.offset].node.flags;
+      learns_from = t->pattern[s.offset].learns_from;
+    } else {
+      t->input_uses[s.base - DGL_FROM_INPUTS]++;
+      learns_from = dgl_input_bit(s.base - DGL_FROM_INPUTS);
+    }
+    if (!dgl_bit(user->node.kind->reach, k)) continue;
+    user->node.flags |= flags & DGL_LEARNS;
+    user->learns_from |= learns_from;
+  }
 }
 
 /* Fusion's recipe stands on its own, unless the node is itself a copy, whose own recipe does. */
@@ -115,24 +138,28 @@ static dgl_status write_patterns(const planner *p, const dgl_id *output, dgl_tem
   size_t operands = 0;
   for (const entry *e = p->entry; e < p->entry + p->entries; e++)
     operands += (size_t)plain_recipe(dgl_node_at(p->graph, e->id)).kind->inputs + (size_t)e->run.kind->inputs;
-  t->node = dgl_arena_array(memory, dgl_pattern, p->entries);
+  t->pattern = dgl_arena_array(memory, dgl_pattern, p->entries);
   t->operand = dgl_arena_array(memory, dgl_source, operands);
   t->output = dgl_arena_array(memory, dgl_source, t->outputs);
-  if (!t->node || !t->operand || !t->output) return DGL_ENOMEM;
+  t->input_uses = dgl_arena_zeroed(memory, uint32_t, t->inputs);
+  if (!t->pattern || !t->operand || !t->output || !t->input_uses) return DGL_ENOMEM;
   for (const entry *e = p->entry; e < p->entry + p->entries; e++) {
     dgl_node *node = dgl_node_at(p->graph, e->id);
     dgl_recipe plain = plain_recipe(node);
-    dgl_pattern *pattern = &t->node[node->mark = (uint32_t)t->nodes++];
-    *pattern = (dgl_pattern){plain.kind,  e->run.kind, plain.kind->indexed ? dgl_node_indices(node) : (dgl_indices){0},
-                             t->operands, t->operands, DGL_REPLAYED | DGL_HIDDEN | (e->byproduct ? DGL_BYPRODUCT : 0)};
+    dgl_pattern *pattern = &t->pattern[node->mark = (uint32_t)t->nodes++];
+    uint32_t flags = DGL_REPLAYED | DGL_HIDDEN | (e->byproduct ? DGL_BYPRODUCT : 0);
+    *pattern = (dgl_pattern){{plain.kind, e->run.kind, .flags = flags}, t->operands, t->operands};
+    if (plain.kind->indexed) pattern->indices = dgl_node_indices(node);
+    pattern->has_extras = plain.kind->indexed || (plain.kind->flags & DGL_RANDOM);
     DGL_TRY(add_operands(p, plain, t));
+    count_uses(p, pattern, t);
     if (!e->run.kind->has_byproduct) continue;
     pattern->run_operands = t->operands;
     DGL_TRY(add_operands(p, e->run, t));
   }
   DGL_TRY(find_sources(p, output, t->outputs, t->output));
   for (int32_t k = 0; k < t->outputs; k++)
-    if (t->output[k].from == DGL_FROM_COPY) t->node[t->output[k].which].flags &= ~(uint32_t)DGL_HIDDEN;
+    if (t->output[k].base == DGL_FROM_COPIES) t->pattern[t->output[k].offset].node.flags &= ~(uint32_t)DGL_HIDDEN;
   return DGL_OK;
 }
 

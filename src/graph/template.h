@@ -5,25 +5,33 @@
 #include "graph/block.h"
 #include "graph/plan.h"
 
-/* Where a copied node finds an operand: an input, an earlier copy, or a node that all calls share. */
+/* An operand of a copy is `offset` past a base: 0 for a node that all calls share, the first copy, or an input. */
+enum { DGL_FROM_GRAPH, DGL_FROM_COPIES, DGL_FROM_INPUTS };
+
 typedef struct {
-  enum { DGL_FROM_INPUT, DGL_FROM_COPY, DGL_FROM_GRAPH } from;
-  dgl_id which;
+  uint32_t base;
+  dgl_id offset;
 } dgl_source;
 
-/* A copy is recorded as `kind`, which stands on its own, and planned as `run`. */
+/* A copy is recorded as `node.kind`, which stands on its own, and planned as `node.run`. */
 typedef struct {
-  const dgl_kind *kind, *run;
+  dgl_node node;
+  size_t operands, run_operands; /* where they start among the template's */
+  uint64_t learns_from;          /* bits for the inputs that its gradient reaches */
   dgl_indices indices;
-  int32_t operands, run_operands; /* where they start among the template's */
-  uint32_t flags;
+  bool has_extras; /* indices or a random key */
 } dgl_pattern;
 
 struct dgl_template {
-  int32_t inputs, nodes, outputs, note, operands;
-  dgl_pattern *node;
+  int32_t inputs, nodes, outputs, note;
+  size_t operands;
+  dgl_pattern *pattern;
   dgl_source *operand, *output;
+  uint32_t *input_uses;
 };
+
+/* The last bit stands for all the rest, and a gradient that is computed in vain does no harm. */
+static inline uint64_t dgl_input_bit(uint32_t k) { return (uint64_t)1 << DGL_MIN(k, 63); }
 
 /* Nodes that all the calls of a block have in common. */
 static inline bool dgl_is_common(const dgl_node *node) {

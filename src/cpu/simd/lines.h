@@ -5,12 +5,25 @@
 #include "cpu/simd/vector.h"
 #include "device/commands.h"
 
-/* y (+)= x. */
+/* y (+)= x. The last vector overlaps the one before, which is quicker than a part of one; so it is read first. */
 INLINE void put_line(float *y, const float *x, ptrdiff_t length, bool add) {
-  if (add)
-    EACH_VECTOR(i, n, 0, length, store_lanes(y + i, load_lanes(y + i, n) + load_lanes(x + i, n), n));
-  else
-    EACH_VECTOR(i, n, 0, length, store_lanes(y + i, load_lanes(x + i, n), n));
+  ptrdiff_t last = length - LANES;
+  if (last < 0) {
+    vec some = load_some(x, (int)length);
+    store_some(y, add ? load_some(y, (int)length) + some : some, (int)length);
+  } else if (add) {
+    vec end = load(y + last) + load(x + last);
+    for (ptrdiff_t i = 0; i < last; i += LANES) store(y + i, load(y + i) + load(x + i));
+    store(y + last, end);
+  } else {
+    vec end = load(x + last);
+    for (ptrdiff_t i = 0; i < last; i += LANES) {
+      vec v = load(x + i);
+      KEEP_IN_REGISTER(v); /* or the loop becomes a call of memmove */
+      store(y + i, v);
+    }
+    store(y + last, end);
+  }
 }
 
 /* The same as setting, where y has room for a whole last vector. */

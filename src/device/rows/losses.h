@@ -40,7 +40,7 @@ DGL_SHARED void dgl_row_pick_loss_slope(const dgl_row *r) {
   const float *x = r->p[0];
   int32_t n = r->n[0], picked = r->index[0];
   float most = r->p[1][0], share = r->p[1][1], dy = r->p[2][0], low = r->k[0] / (float)n, high = 1.0f - r->k[0] + low;
-  DGL_EACH(i, n) dgl_row_put(r, 3, i, dy * (share * dgl_exp(x[i] - most) - (i == picked ? high : low)));
+  DGL_EACH(i, n) dgl_row_put(r, 3, i, dy * (share * dgl_exp_of_negative(x[i] - most) - (i == picked ? high : low)));
 }
 
 /* x, target, y, saved. */
@@ -66,7 +66,7 @@ DGL_SHARED void dgl_row_soft_loss_slope(const dgl_row *r) {
     float mass = 0.0f;
     DGL_EACH_SUM(i, n, mass) mass += target[i];
     float share = (trust * dgl_team_sum(mass) + r->k[0]) / total;
-    DGL_EACH(i, n) dgl_row_put(r, 4, i, dy * (share * dgl_exp(x[i] - most) - (trust * target[i] + low)));
+    DGL_EACH(i, n) dgl_row_put(r, 4, i, dy * (share * dgl_exp_of_negative(x[i] - most) - (trust * target[i] + low)));
   }
   if (r->p[5]) {
     float log_total = dgl_log(total);

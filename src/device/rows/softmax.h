@@ -23,10 +23,10 @@ DGL_SHARED float dgl_kept(float x, bool keep) { return dgl_bits_float(dgl_float_
 DGL_SHARED float dgl_row_exp_sum(const float *x, int32_t n, float most) {
   float total = 0.0f;
   if (n < DGL_SHORT_ROW) {
-    for (int32_t i = 0; i < n; i++) total += dgl_exp(x[i] - most);
+    for (int32_t i = 0; i < n; i++) total += dgl_exp_of_negative(x[i] - most);
     return total;
   }
-  DGL_EACH_SUM(i, n, total) total += dgl_exp(x[i] - most);
+  DGL_EACH_SUM(i, n, total) total += dgl_exp_of_negative(x[i] - most);
   return dgl_team_sum(total);
 }
 
@@ -37,7 +37,7 @@ DGL_SHARED void dgl_row_softmax(const dgl_row *r) {
   int32_t n = r->n[0];
   float most = dgl_row_largest(x, n), total = 0.0f;
   dgl_team_sync(); /* y may be x */
-  DGL_EACH_SUM(i, n, total) total += y[i] = dgl_exp(x[i] - most);
+  DGL_EACH_SUM(i, n, total) total += y[i] = dgl_exp_of_negative(x[i] - most);
   float share = 1.0f / dgl_team_sum(total);
   DGL_EACH(i, n) y[i] *= share;
 }
@@ -68,7 +68,7 @@ DGL_SHARED void dgl_row_log_softmax_slope(const dgl_row *r) {
   float total = 0.0f;
   DGL_EACH_SUM(i, n, total) total += dy[i];
   total = dgl_team_sum(total);
-  DGL_EACH(i, n) dgl_row_put(r, 2, i, dy[i] - total * dgl_exp(y[i]));
+  DGL_EACH(i, n) dgl_row_put(r, 2, i, dy[i] - total * dgl_exp_of_negative(y[i]));
 }
 
 /* x, y. Sets y to the log_softmax of the indexed elements, and to -∞ elsewhere. */
@@ -92,7 +92,7 @@ DGL_SHARED void dgl_row_restricted_slope(const dgl_row *r) {
   const int32_t *index = r->index;
   DGL_EACH_SUM(j, r->indices, total) total += dy[index[j]];
   total = dgl_team_sum(total);
-  DGL_EACH(j, r->indices) dx[index[j]] += dy[index[j]] - total * dgl_exp(y[index[j]]);
+  DGL_EACH(j, r->indices) dx[index[j]] += dy[index[j]] - total * dgl_exp_of_negative(y[index[j]]);
 }
 
 /* ---- sparsemax ---- */
