@@ -12,7 +12,7 @@ local options, saved = dgl.flags.training(about, {
   { "filters", 16, "Filters of the first layer. The second has twice as many." },
   { "hidden", 128, "Size of the layer after them." },
   { "dropout", 0.25, "Share of that layer to drop.", takes = "rate" },
-  { "predict", nil, "Pictures to print the label of." },
+  { "predict", nil, "Pictures to print the label of.", takes = "file" },
 })
 
 -- Data

@@ -10,7 +10,7 @@ local options, saved = dgl.flags.training("Trains a tree LSTM on binary trees, s
   { "embed", 150, "Size of a word's vector." },
   { "hidden", 100, "Size of a phrase's state." },
   { "dropout", 0.5, "Share of a word's vector, and of the classifier's input, to drop.", takes = "rate" },
-  { "predict", nil, "Trees to print the sentiment of. Their own labels are ignored." },
+  { "predict", nil, "Trees to print the sentiment of. Their own labels are ignored.", takes = "file" },
 })
 
 -- Data

@@ -10,8 +10,8 @@ local options, saved = dgl.flags.training("Trains a tagger on CoNLL-U (*.conllu)
   { "spelling", 200, "Size of what an LSTM makes of a word's characters." },
   { "hidden", 200, "Size of the state of the LSTM over the sentence." },
   { "dropout", 0.45, "Share of each layer's input to drop.", takes = "rate" },
-  { "vectors", nil, "Word vectors of the size --embed to start from. All their words join the vocabulary." },
-  { "predict", nil, "Text to tag, a sentence a line." },
+  { "vectors", nil, "Word vectors of the size --embed. All their words join the vocabulary.", takes = "file" },
+  { "predict", nil, "Text to tag, a sentence a line.", takes = "file" },
 })
 
 -- Data

@@ -10,7 +10,7 @@ local options, saved = dgl.flags.training("Trains a language model on running te
   { "window", 20, "Words that the gradient goes back." },
   { "hidden", 200, "Size of a word's vector, and of the LSTM's state." },
   { "layers", 2, "Layers of the LSTM." },
-  { "prompt", "", "Words for the sample to begin with.", free = true },
+  { "prompt", nil, "Words for the sample to begin with." },
   { "sample", 30, "Words to sample at the end.", takes = "count", free = true },
 })
 
@@ -122,7 +122,7 @@ if options.test then print(("test perplexity %.2f"):format(perplexity(read(optio
 
 dgl.graph { inference = true }
 local state, words = lstm:start():step(embed[boundary]), {}
-for word in options.prompt:gmatch "[^ \t]+" do
+for word in (options.prompt or ""):gmatch "[^ \t]+" do
   state, words[#words + 1] = state:step(embed[vocab:id(word)]), word
 end
 for _ = 1, options.sample do

@@ -148,6 +148,9 @@ describe("dgl.train", function()
     fails("train: the loss of update 1 is", { 1 }, function(_, w)
       return { loss = function() return w:log() end }
     end)
+    fails('train: mode is "max", but the plateau schedule has "min"', { 1 }, function(o)
+      o.mode, o.schedule = "max", dgl.schedule.plateau(o.trainer)
+    end)
     fails("train: patience needs evaluate", { 1 }, function(o)
       o.evaluate, o.patience = nil, 1
     end)

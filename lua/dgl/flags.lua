@@ -11,7 +11,7 @@ local shared = require "dgl.tools.shared"
 ---@field [1] string
 ---@field [2] any an integer, a float, false for a switch, a string, or nil
 ---@field [3]? string
----@field takes? "size"|"count"|"amount"|"rate"|"number"|"text"|string[] if not what the default suggests
+---@field takes? "size"|"count"|"amount"|"rate"|"number"|"text"|"file"|string[] if not what the default suggests
 ---@field needs? string another flag, without which this one is an error
 ---@field free? boolean it has no bearing on the trained model
 
@@ -30,6 +30,9 @@ local SUGGESTED = { integer = "size", float = "amount" }
 local function field_of(name) return (name:gsub("-", "_")) end
 
 local function converter(name, takes)
+  if takes == "file" then -- so that a slip in the path of the test data shows before the training, not after it
+    return function(path) return shared.exists(path) and path or nil, ("--%s: there is no %s"):format(name, path) end
+  end
   local kind = type(takes) == "table" and options.choice(takes) or NUMBERS[takes]
   if not kind then core.internal.raise(("flags: --%s cannot take %s"):format(name, options.show(takes))) end
   return function(text)
@@ -56,7 +59,8 @@ local function read_line(about, list)
   if type(about) ~= "string" or type(list) ~= "table" then
     core.internal.raise "flags: expected a description of the script, and a list of flags"
   end
-  local parser = argparse(arg[0]:match "[^/]*$", about)
+  if type(arg) ~= "table" then core.internal.raise "flags: there is no table `arg` to read them from" end
+  local parser = argparse((arg[0] or "script"):match "[^/]*$", about)
   for _, flag in ipairs(list) do
     declare(parser, flag)
   end
@@ -85,9 +89,9 @@ end
 function flags.parse(about, list) return fill(read_line(about, list), list, {}) end
 
 local TRAINING = {
-  { "train", nil, "Training data. Without it, the script makes up its own.", needs = "dev" },
-  { "dev", nil, "Held-out data, which chooses the best epoch.", needs = "train" },
-  { "test", nil, "Data to score the best model on." },
+  { "train", nil, "Training data. Without it, the script makes up its own.", takes = "file", needs = "dev" },
+  { "dev", nil, "Held-out data, which chooses the best epoch.", takes = "file", needs = "train" },
+  { "test", nil, "Data to score the best model on.", takes = "file" },
   { "save", nil, "A folder for the best model, the checkpoint and the curves. A run that it holds is resumed." },
   { "load", nil, "Do not train, but use the best model of this folder." },
   { "epochs", 10, "Passes over the training data.", takes = "count", free = true },
@@ -136,7 +140,7 @@ function flags.training(about, own)
 
   local values, settings = fill(given, list, saved.settings or {}), {}
   for _, flag in ipairs(list) do
-    local is_path = flag[2] == nil and not flag.takes
+    local is_path = flag.takes == "file" or flag[2] == nil and not flag.takes
     if not (flag.free or is_path) then settings[field_of(flag[1])] = values[field_of(flag[1])] end
   end
   settings_of[values] = settings

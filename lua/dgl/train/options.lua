@@ -75,6 +75,9 @@ return function(given)
   o.settings, o.keep, o.state = flags.settings(line) or {}, o.keep or {}, o.state or {}
   if (o.loss == nil) == (o.batch_loss == nil) then raise "train: give either loss or batch_loss" end
   o.on_plateau = o.schedule and o.schedule:state().kind == "plateau"
+  if o.on_plateau and o.schedule:state().mode ~= o.mode then
+    raise(('train: mode is "%s", but the plateau schedule has "%s"'):format(o.mode, o.schedule:state().mode))
+  end
   if not o.evaluate and (o.patience or o.on_plateau) then
     raise(("train: %s needs evaluate"):format(o.patience and "patience" or "a plateau schedule"))
   end
