@@ -4,6 +4,7 @@ project(dgl VERSION 0.1.0 LANGUAGES C)
 option(DGL_WERROR "Treat warnings as errors" OFF)
 option(DGL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 set(DGL_CUDA AUTO CACHE STRING "Build the CUDA module: ON, OFF, or AUTO for when the toolkit is found")
+set(DGL_MPI AUTO CACHE STRING "Build the MPI module: ON, OFF, or AUTO for when MPI is found")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
 endif()
@@ -104,9 +105,10 @@ else()
   target_link_libraries(dgl PRIVATE ${LUA_LIBRARIES})
 endif()
 
-# ---- GPUs. The run path is where dlopen finds the module. ----
+# ---- GPUs and MPI. The run path is where dlopen finds their modules. ----
 
 add_subdirectory(cuda)
+add_subdirectory(src/train/mpi)
 set_target_properties(dgl PROPERTIES BUILD_RPATH "$ORIGIN/lib/dgl" INSTALL_RPATH "$ORIGIN/../lib/lua/5.4/dgl")
 set_target_properties(dgl_core PROPERTIES BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")
 

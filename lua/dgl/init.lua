@@ -8,10 +8,12 @@ core.internal.set_library_source((debug.getinfo(1, "S").source:gsub("init%.lua$"
 ---@field beam_search fun(state: any, step: function, options: dgl.BeamOptions): dgl.Hypothesis[]
 ---@field checkpoint dgl.checkpoint
 ---@field data dgl.data
+---@field distributed dgl.distributed
 ---@field flags dgl.flags
 ---@field infer fun(list: any[], predict: (fun(item: any, i: integer): any), options?: { batch?: integer }): any[]
 ---@field map fun(list: any[], body: fun(item: any, i: integer): any): any[]
 ---@field nn dgl.nn
+---@field parallel dgl.parallel
 ---@field progress fun(total: number, options?: dgl.ProgressOptions): dgl.Progress
 ---@field repl fun()
 ---@field scalars fun(folder: string, options?: { from?: integer }): dgl.Scalars
@@ -29,10 +31,12 @@ lazy(dgl, "dgl.", {
   "beam_search",
   "checkpoint",
   "data",
+  "distributed",
   "flags",
   "infer",
   "map",
   "nn",
+  "parallel",
   "progress",
   "repl",
   "scalars",

@@ -35,6 +35,7 @@ end
 ---@private
 ---@param now number
 function Progress:show(now)
+  if internal.ranks.is_silent() then return end
   local elapsed = now - self.started_at
   local share = self.done < self.total and self.done / self.total or 1
   local parts = { self.label }

@@ -89,7 +89,7 @@ end
 return function(folder, given)
   options.check("scalars", "the folder", options.required(shared.path()), folder)
   local from = options.fill("scalars", given, { from = options.count() }).from
-  local path = unused_path(folder, 1)
+  local path = core.internal.ranks.is_silent() and "/dev/null" or unused_path(folder, 1)
   shared.make_folder_of("scalars", path)
   local file, problem = io.open(path, "ab")
   if not file then return raise("scalars: cannot write " .. problem) end

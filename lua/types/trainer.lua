@@ -5,6 +5,7 @@
 ---@field learning_rate number of the next update
 ---@field clip number|false the largest norm that the gradients keep
 ---@field sparse boolean whether a lookup steps only the entries that received a gradient
+---@field distributed boolean the option of that name, which cannot be set later
 local Trainer = {}
 
 ---Clips the gradients, steps, applies the collection's weight decay and zeroes the gradients.
@@ -27,6 +28,7 @@ function Trainer:status() end
 ---@field learning_rate? number
 ---@field clip? number|false 5 by default
 ---@field sparse? boolean true by default
+---@field distributed? boolean under `mpirun`, parameters start equal and `update` sums the gradients of all ranks
 
 ---@class dgl.CycleOptions: dgl.TrainerOptions
 ---@field learning_rate_max? number the peak; `learning_rate` is the floor

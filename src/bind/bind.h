@@ -8,7 +8,7 @@
 
 #include "base/number.h"
 #include "base/shape.h"
-#include "graph/parameter.h"
+#include "train/ranks.h"
 
 typedef struct {
   dgl_context *context;       /* NULL once the Lua state is closing */
@@ -16,6 +16,8 @@ typedef struct {
   uint64_t definitions;       /* numbers blocks and defined operations */
   struct dgl_map *map;        /* the innermost dgl.map with a call running */
   DGL_ARRAY(uint32_t) missed; /* nodes that its calls wait for, and that earlier plans left without a value */
+  uint64_t backward_passes;
+  dgl_ranks ranks;
   /* Room for the lists of one call. It belongs to the Lua state, so raising an error leaks nothing. */
   DGL_ARRAY(uint32_t) ids;
   DGL_ARRAY(int32_t) starts;
@@ -171,5 +173,7 @@ int dgl_open_expression(lua_State *L); /* adds operators, operations and __index
 int dgl_open_block(lua_State *L);
 int dgl_open_map(lua_State *L);
 int dgl_open_system(lua_State *L);
+int dgl_open_workers(lua_State *L);
+int dgl_open_ranks(lua_State *L);
 
 #endif

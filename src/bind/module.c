@@ -10,6 +10,7 @@ static int close_binding(lua_State *L) {
   if (!binding->context) return 0;
   void *lists[] = {binding->ids.at, binding->starts.at, binding->indices.at, binding->words.at, binding->missed.at};
   for (int i = 0; i < DGL_LENGTH(lists); i++) dgl_free(&binding->context->env, lists[i]);
+  dgl_ranks_close(&binding->ranks);
   dgl_context_close(binding->context);
   *binding = (dgl_binding){0};
   return 0;
@@ -21,7 +22,8 @@ __attribute__((visibility("default"))) int luaopen_dgl_core(lua_State *L) {
       dgl_open_errors,  dgl_open_arguments,    dgl_open_settings, dgl_open_tensor, dgl_open_model,
       dgl_open_files,   dgl_open_initializers, dgl_open_trainer,  dgl_open_graph,  dgl_open_operations,
       dgl_open_catalog, dgl_open_inspection,   dgl_open_custom,   dgl_open_text,   dgl_open_values,
-      dgl_open_sparse,  dgl_open_expression,   dgl_open_block,    dgl_open_map,    dgl_open_system};
+      dgl_open_sparse,  dgl_open_expression,   dgl_open_block,    dgl_open_map,    dgl_open_system,
+      dgl_open_workers, dgl_open_ranks};
   luaL_checkversion(L);
   if (lua_getfield(L, LUA_REGISTRYINDEX, MODULE) == LUA_TTABLE) return 1;
   dgl_binding *binding = lua_newuserdatauv(L, sizeof *binding, 0);
@@ -32,7 +34,7 @@ __attribute__((visibility("default"))) int luaopen_dgl_core(lua_State *L) {
   lua_setmetatable(L, -2);
   lua_pushvalue(L, -1);
   lua_setfield(L, LUA_REGISTRYINDEX, BINDING);
-  binding->context = dgl_context_new(dgl_cpu_open);
+  binding->ranks.context = binding->context = dgl_context_new(dgl_cpu_open);
   if (!binding->context) return luaL_error(L, "dgl: out of memory");
 
   lua_newtable(L);

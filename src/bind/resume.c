@@ -141,7 +141,7 @@ static int set_random_state(lua_State *L) {
   if (length != sizeof state) dgl_raise(L, "%s: the random state has %zu bytes, not %zu", what, length, sizeof state);
   memcpy(&state, bytes, sizeof state);
   memcpy(find_lua_random(L, what), state.lua, sizeof state.lua);
-  dgl_context_of(L)->random = state.engine;
+  dgl_context_set_random(dgl_context_of(L), state.engine);
   return 0;
 }
 

@@ -21,10 +21,10 @@ static int seed(lua_State *L) {
     dgl_context_seed(context, (uint32_t)dgl_check_integer(L, "seed", "the seed", 1, 0, UINT32_MAX));
     luaL_requiref(L, LUA_MATHLIBNAME, luaopen_math, 0);
     lua_getfield(L, -1, "randomseed");
-    lua_pushinteger(L, (lua_Integer)context->random.seed);
+    lua_pushinteger(L, (uint32_t)context->random.seed);
     lua_call(L, 1, 0);
   }
-  lua_pushinteger(L, (lua_Integer)context->random.seed);
+  lua_pushinteger(L, (uint32_t)context->random.seed);
   return 1;
 }
 

@@ -53,11 +53,14 @@ static int matches_whole(lua_State *L) {
   return 2;
 }
 
-/* One that is there already counts as made. */
+/* One that is there already counts as made, even if another process has made it just now. */
 static int make_folder(lua_State *L) {
   const char *path = dgl_check_string(L, "make_folder", "the path", 1);
   struct stat found;
-  return luaL_fileresult(L, (stat(path, &found) == 0 && S_ISDIR(found.st_mode)) || mkdir(path, 0777) == 0, path);
+  int reason = mkdir(path, 0777) == 0 ? 0 : errno;
+  bool exists = stat(path, &found) == 0 && S_ISDIR(found.st_mode);
+  if (reason) errno = reason;
+  return luaL_fileresult(L, exists, path);
 }
 
 static int same_file(lua_State *L) {

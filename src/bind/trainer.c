@@ -9,6 +9,7 @@
 typedef struct {
   dgl_object object;
   dgl_trainer *trainer; /* NULL once collected */
+  bool distributed;
 } trainer_object;
 
 dgl_trainer *dgl_check_trainer(lua_State *L, const char *what, int index) {
@@ -53,7 +54,9 @@ static int trainer_index(lua_State *L) {
   case LEARNING_RATE: lua_pushnumber(L, s->learning_rate); break;
   case CLIP: s->clip > 0 ? lua_pushnumber(L, s->clip) : lua_pushboolean(L, false); break;
   case SPARSE: lua_pushboolean(L, s->sparse); break;
-  case FIELD_COUNT: lua_pushnil(L);
+  case FIELD_COUNT:
+    if (lua_type(L, 2) != LUA_TSTRING || strcmp(lua_tostring(L, 2), "distributed") != 0) return 0;
+    lua_pushboolean(L, ((const trainer_object *)lua_touserdata(L, 1))->distributed);
   }
   return 1;
 }
@@ -74,7 +77,7 @@ static const dgl_trainer_option cycle_options[] = {
     {"learning_rate_max", 0.1, DGL_NOT_NEGATIVE}, {"step_size", 2000, DGL_AT_LEAST_ONE}, {"gamma", 1, DGL_UP_TO_ONE}};
 
 static void check_option_names(lua_State *L, const char *what, const dgl_trainer_kind *kind, int options) {
-  const char *known[FIELD_COUNT + DGL_TRAINER_OPTIONS + CYCLE_OPTIONS + 1] = {0}, **next = known;
+  const char *known[FIELD_COUNT + DGL_TRAINER_OPTIONS + CYCLE_OPTIONS + 2] = {"distributed"}, **next = known + 1;
   for (int i = 0; i < FIELD_COUNT; i++) *next++ = field_names[i];
   for (int i = 0; i < DGL_TRAINER_OPTIONS && kind->option[i].name; i++) *next++ = kind->option[i].name;
   for (int i = 0; i < CYCLE_OPTIONS && kind->cycle != DGL_NO_CYCLE; i++) *next++ = cycle_options[i].name;
@@ -112,9 +115,12 @@ static int trainer_new(lua_State *L) {
   lua_settop(L, 2);
   dgl_check_collection(L, what, 1);
   dgl_trainer_settings settings = read_settings(L, what, kind, 2);
+  bool distributed = dgl_push_option(L, 2, "distributed") && dgl_check_boolean(L, what, "distributed", -1);
   dgl_pace_collector(L);
   trainer_object *object = dgl_new_object(L, DGL_TRAINER, sizeof *object, 0);
   dgl_check(L, what, dgl_trainer_new(dgl_check_collection(L, what, 1), kind, &settings, &object->trainer));
+  object->distributed = distributed;
+  if (distributed) dgl_check(L, what, dgl_ranks_enrol(&dgl_binding_of(L)->ranks, object->trainer));
   return 1;
 }
 
@@ -122,8 +128,10 @@ static int trainer_new(lua_State *L) {
 
 static int trainer_update(lua_State *L) {
   const char *what = "trainer:update";
-  dgl_status status = dgl_trainer_update(check_trainer(L, what));
-  if (dgl_collect_to_retry(L, status)) status = dgl_trainer_update(check_trainer(L, what));
+  dgl_trainer *trainer = check_trainer(L, what);
+  bool alone = !trainer->number;
+  dgl_status status = alone ? dgl_trainer_update(trainer) : dgl_ranks_update(&dgl_binding_of(L)->ranks, trainer);
+  if (alone && dgl_collect_to_retry(L, status)) status = dgl_trainer_update(check_trainer(L, what));
   dgl_check(L, what, status);
   return 0;
 }
@@ -175,7 +183,7 @@ static int trainer_tostring(lua_State *L) {
 
 static int trainer_gc(lua_State *L) {
   trainer_object *object = dgl_check_object(L, "__gc", 1, DGL_TRAINER);
-  if (dgl_trainer_free(object->trainer) == DGL_OK)
+  if (dgl_ranks_abandon(&dgl_binding_of(L)->ranks, object->trainer) || dgl_trainer_free(object->trainer) == DGL_OK)
     object->trainer = NULL;
   else if (lua_getmetatable(L, 1))
     lua_setmetatable(L, 1); /* asks for another call, in the next cycle */

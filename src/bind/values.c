@@ -81,6 +81,7 @@ static int expression_backward(lua_State *L) {
   dgl_graph *g;
   dgl_id id = dgl_check_expression(L, "backward", 1, &g);
   dgl_check(L, "backward", dgl_graph_backward(g, id, full));
+  dgl_binding_of(L)->backward_passes++;
   return 0;
 }
 

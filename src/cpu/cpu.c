@@ -61,14 +61,20 @@ const char *dgl_cpu_instruction_set(const dgl_device *cpu) { return ((const dgl_
 dgl_status dgl_cpu_set_threads(dgl_device *cpu, int threads) {
   if (threads < 0 || threads > DGL_MAX_THREADS)
     return dgl_fail(cpu->env, DGL_EARG, "threads must be from 0 to %d, got %d", DGL_MAX_THREADS, threads);
-  if (threads == 0) threads = dgl_usable_cores();
+  dgl_cpu_of(cpu)->asked_threads = threads;
+  if (threads == 0) threads = dgl_usable_cores() / dgl_cpu_of(cpu)->processes;
   dgl_pool *pool = &dgl_cpu_of(cpu)->pool;
   dgl_pool_stop(pool);
-  pool->threads = DGL_MIN(threads, DGL_MAX_THREADS);
+  pool->threads = DGL_MAX(DGL_MIN(threads, DGL_MAX_THREADS), 1);
   return DGL_OK;
 }
 
 int dgl_cpu_threads(const dgl_device *cpu) { return ((const dgl_cpu *)cpu)->pool.threads; }
+
+void dgl_cpu_share_cores(dgl_device *cpu, int processes) {
+  dgl_cpu_of(cpu)->processes = processes;
+  (void)dgl_cpu_set_threads(cpu, dgl_cpu_of(cpu)->asked_threads);
+}
 
 static void *allocate(dgl_allocator *memory, size_t bytes) { return dgl_alloc(((dgl_device *)memory)->env, bytes); }
 static void release(dgl_allocator *memory, void *block) { dgl_free(((dgl_device *)memory)->env, block); }
@@ -108,7 +114,8 @@ dgl_device *dgl_cpu_open(dgl_env *env) {
                               .upload = copy,
                               .download = copy,
                               .close = close_cpu},
-                   .pool = {.env = env}};
+                   .pool = {.env = env},
+                   .processes = 1};
   (void)dgl_cpu_set_threads(&cpu->device, 0);
   (void)dgl_cpu_set_instruction_set(&cpu->device, dgl_cpu_instruction_sets(0));
   return &cpu->device;

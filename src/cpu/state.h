@@ -8,6 +8,7 @@
 typedef struct {
   dgl_device device;
   dgl_pool pool;
+  int asked_threads, processes; /* what the number of threads follows from */
   const char *instruction_set;
   int depth;          /* of begin and end */
   uint64_t host_mode; /* the floating-point mode that the outermost end restores */

@@ -70,6 +70,14 @@ void dgl_retire_leaves(const dgl_parameter *p) {
   }
 }
 
+void dgl_move_values(dgl_parameter *p, float *to) {
+  for (dgl_graph *g = p->context->graph; g && p->leaves; g = g->outer) {
+    for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++)
+      if (dgl_node_at(g, leaf->id)->value == p->values) dgl_node_at(g, leaf->id)->value = to;
+  }
+  p->values = to;
+}
+
 dgl_status dgl_graph_invalidate(dgl_graph *g) {
   DGL_TRY(dgl_check_idle(g->context));
   if (g->trace) return dgl_fail(&g->context->env, DGL_ESTATE, "this cannot be done inside a block");

@@ -57,5 +57,5 @@ void dgl_context_close(dgl_context *context) {
 void dgl_context_seed(dgl_context *context, uint32_t seed) {
   while (seed == 0)
     if (getentropy(&seed, sizeof seed) != 0) seed = (uint32_t)dgl_mix((uint64_t)(dgl_now() * 1e9));
-  context->random = (dgl_random){seed, 0};
+  dgl_context_set_random(context, (dgl_random){seed, 0});
 }

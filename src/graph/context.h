@@ -18,6 +18,7 @@ typedef struct dgl_context {
   dgl_graph *graph; /* the current one, never NULL */
   dgl_graph *spare; /* the last nested one, kept for its memory */
   dgl_random random;
+  uint32_t stream; /* the high half of the random seed, so that ranks with one seed draw different numbers */
 
   dgl_device *devices[DGL_MAX_DEVICES]; /* the CPU first */
   double *norm[DGL_MAX_DEVICES];        /* room for one sum on each, made on first use */
@@ -40,6 +41,7 @@ typedef struct dgl_context {
   uint64_t next_serial;    /* of expressions and graphs; never reused */
   uint64_t epoch;          /* moves on whenever a parameter's node in the current graph may have changed */
   uint64_t next_parameter; /* never reused */
+  uint64_t inherited;      /* in a forked worker, the parameters below this id are the parent's; elsewhere 0 */
   DGL_ARRAY(dgl_parameter *) postponed;
 } dgl_context;
 
@@ -71,6 +73,10 @@ static inline dgl_status dgl_check_interrupt(dgl_context *context) {
 
 /* Restarts the random stream. 0 draws a seed from the system. */
 void dgl_context_seed(dgl_context *context, uint32_t seed);
+
+static inline void dgl_context_set_random(dgl_context *context, dgl_random random) {
+  context->random = (dgl_random){(uint64_t)context->stream << 32 | (uint32_t)random.seed, random.drawn};
+}
 
 /* A GPU is opened when it is first named, and stays open. */
 dgl_status dgl_context_find_device(dgl_context *context, const char *name, dgl_device **found);

@@ -27,6 +27,7 @@ dgl_status dgl_context_count_gpus(dgl_context *context, int *gpus) {
 static dgl_status open_gpu(dgl_context *context, int number, dgl_device **opened) {
   DGL_TRY(dgl_check_idle(context));
   dgl_env *env = &context->env;
+  if (context->inherited) return dgl_fail(env, DGL_EDEVICE, "forked workers run on the CPU only");
   int gpus;
   DGL_TRY(dgl_context_count_gpus(context, &gpus));
   if (number >= gpus)

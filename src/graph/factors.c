@@ -51,6 +51,8 @@ static dgl_status plan_factor(dgl_parameter *p, int k, dgl_shape shape) {
 dgl_status dgl_plan_rank(dgl_parameter *p, int32_t rank) {
   dgl_drop_plan(p);
   if (rank == dgl_rank_of(p)) return DGL_OK;
+  if (dgl_piece(p, 0)->shared)
+    return dgl_fail(&p->context->env, DGL_ESTATE, "the rank of %s cannot change while workers share it", p->name);
   if (!rank) {
     p->planned.values = dgl_device_floats(p->device, (size_t)p->size);
     return p->planned.values ? DGL_OK : DGL_ENOMEM;
@@ -87,6 +89,7 @@ void dgl_carry_out_plan(dgl_parameter *p) {
   p->values = p->planned.values;
   p->planned = (dgl_rank_plan){0};
   p->epoch = 0;
+  p->agreed = false;
   p->generation++;
 }
 

@@ -228,15 +228,13 @@ void dgl_forget_gradients(dgl_graph *g);
 /* change.c. The first is called before the parameters marked `changing` change. */
 dgl_status dgl_outdate_graphs(dgl_context *context);
 void dgl_retire_leaves(const dgl_parameter *p);
+void dgl_move_values(dgl_parameter *p, float *to); /* which holds a copy of them */
 void dgl_refresh_learning(dgl_context *context);
-
-/* update.c */
-void dgl_drop_steps(dgl_context *context);
 
 /* parameter.c */
 void dgl_parameter_release_memory(dgl_parameter *p); /* all that it has on its device */
 void dgl_parameter_changed(dgl_parameter *p);
-dgl_status dgl_parameter_fold(dgl_parameter *p); /* makes its scale 1 */
+void dgl_drop_packed(dgl_parameter *p);
 dgl_status dgl_parameter_reserve_gradient(dgl_parameter *p);
 dgl_status dgl_parameter_entries(const dgl_parameter *p, float *base, const int32_t *entry, size_t count,
                                  dgl_span *items);

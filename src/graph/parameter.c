@@ -1,5 +1,6 @@
 /* A parameter's values and gradient. */
 #include "graph/node.h"
+#include "graph/shared.h"
 #include "ops/call.h"
 
 dgl_status dgl_parameter_new(dgl_context *context, dgl_device *device, const char *name, const dgl_shape *shape,
@@ -61,19 +62,13 @@ dgl_shape dgl_parameter_entry_shape(const dgl_parameter *p) {
 
 /* ---- Values ---- */
 
-void dgl_parameter_changed(dgl_parameter *p) {
+void dgl_drop_packed(dgl_parameter *p) {
   for (int i = 0; i < DGL_LENGTH(p->prepared.form); i++) p->prepared.form[i].valid = p->prepared.form[i].uses = 0;
 }
 
-dgl_status dgl_parameter_fold(dgl_parameter *p) {
-  if (p->scale == 1) return DGL_OK;
-  dgl_span values = dgl_strided(p->values, 0);
-  dgl_update_command rescale = {p->size, DGL_RULE_sgd, .in_scale = (float)p->scale, .out_scale = 1, .value = values};
-  p->device->begin(p->device);
-  DGL_TRY(dgl_device_end(p->device, p->device->update(p->device, 1, &rescale)));
-  p->scale = 1;
-  dgl_parameter_changed(p);
-  return DGL_OK;
+void dgl_parameter_changed(dgl_parameter *p) {
+  dgl_drop_packed(p);
+  if (p->shared) p->shared->version++;
 }
 
 static dgl_status read_product(dgl_parameter *p, int32_t first, int32_t count, float *to) {
@@ -96,6 +91,7 @@ dgl_status dgl_parameter_will_change(dgl_parameter *p) {
   DGL_TRY(dgl_check_idle(p->context));
   DGL_TRY(dgl_check_unmapped(p->context));
   if (p->postponed || p->leaves) DGL_TRY(dgl_settle(p->context));
+  p->agreed = false;
   p->changing = true;
   dgl_status status = p->leaves ? dgl_outdate_graphs(p->context) : DGL_OK;
   p->changing = false;
@@ -103,7 +99,7 @@ dgl_status dgl_parameter_will_change(dgl_parameter *p) {
 }
 
 float *dgl_parameter_replace_values(dgl_parameter *p, double scale) {
-  p->scale = scale;
+  dgl_set_scale(p, scale);
   dgl_parameter_changed(p);
   dgl_parameter_zero_gradient(p);
   return p->values;
@@ -112,18 +108,20 @@ float *dgl_parameter_replace_values(dgl_parameter *p, double scale) {
 static dgl_status prepare_to_write(dgl_parameter *p, bool all) {
   DGL_TRY(all ? dgl_make_plain(p) : dgl_check_plain(p, "elements to set"));
   DGL_TRY(dgl_parameter_will_change(p));
-  if (all) p->scale = 1;
-  dgl_parameter_changed(p);
+  if (all) dgl_set_scale(p, 1);
   return dgl_parameter_fold(p);
 }
 
 dgl_status dgl_parameter_write(dgl_parameter *p, int32_t first, int32_t count, const float *from) {
   DGL_TRY(prepare_to_write(p, count == p->size));
-  return p->device->upload(p->device, p->values + first, from, (size_t)count * sizeof *from);
+  dgl_status status = p->device->upload(p->device, p->values + first, from, (size_t)count * sizeof *from);
+  dgl_parameter_changed(p);
+  return status;
 }
 
 dgl_status dgl_parameter_randomize(dgl_parameter *p, dgl_distribution distribution, float k0, float k1) {
   DGL_TRY(prepare_to_write(p, true));
+  dgl_parameter_changed(p);
   uint64_t key = dgl_random_key(&p->context->random);
   dgl_random_command draw = {p->size, (int32_t)distribution, k0, k1, &key, dgl_strided(p->values, 0)};
   p->device->begin(p->device);

@@ -21,6 +21,8 @@ typedef struct {
   float *values;
 } dgl_rank_plan;
 
+typedef struct dgl_shared dgl_shared;
+
 struct dgl_parameter {
   dgl_context *context;
   dgl_device *device;
@@ -31,6 +33,7 @@ struct dgl_parameter {
   int32_t size;
   int32_t entries, entry_size; /* 0 unless it is a lookup */
   bool frozen;
+  bool agreed; /* all ranks hold the same values; any change clears it */
 
   /* The rest belongs to src/graph. */
   float *values;
@@ -52,6 +55,10 @@ struct dgl_parameter {
   uint32_t product[2]; /* the node that last stood for their product, as `leaf` */
   uint64_t generation; /* moves on whenever the rank changes */
   dgl_rank_plan planned;
+
+  /* See graph/shared.h. */
+  dgl_shared *shared;
+  uint64_t version; /* of the values that `prepared` was made from */
 };
 
 /* `shape` is that of one entry if `entries` is above 0. The values are undefined until written. */
@@ -97,7 +104,11 @@ dgl_status dgl_gradient_norm(dgl_context *context, dgl_parameter *const *list, s
 dgl_status dgl_prepare_steps(dgl_context *context, dgl_parameter *const *list, size_t count);
 void dgl_parameter_step(dgl_parameter *p, const dgl_step *step);
 
+/* Multiplies the values by their scale, which becomes 1. */
+dgl_status dgl_parameter_fold(dgl_parameter *p);
+
 /* Applies the postponed steps. */
 dgl_status dgl_settle(dgl_context *context);
+void dgl_drop_steps(dgl_context *context);
 
 #endif

@@ -63,7 +63,12 @@ dgl_status dgl_trainer_reserve_state(dgl_trainer *trainer, dgl_place_in_trainer 
 
 void dgl_trainer_replace_state(dgl_trainer *trainer, dgl_place_in_trainer place, int tensor, float *values) {
   float **slot = &tensors_at(trainer, place)[tensor];
-  dgl_device_release(piece_at(trainer, place)->device, *slot);
+  const dgl_parameter *p = piece_at(trainer, place);
+  if (trainer->pinned && *slot) { /* on the CPU; and no rank can change, so zeros are all that can replace it */
+    memset(*slot, 0, (size_t)p->size * sizeof **slot);
+    return;
+  }
+  dgl_device_release(p->device, *slot);
   *slot = values;
 }
 
@@ -82,14 +87,15 @@ static dgl_status make_state(dgl_trainer *trainer) {
 static dgl_status release_state(dgl_trainer *trainer) {
   if (trainer->state.count) DGL_TRY(dgl_settle(trainer->collection->context));
   for (size_t i = 0; i < trainer->state.count; i++)
-    clear_state(&trainer->state.at[i], trainer->collection->parameters.at[i]);
-  trainer->state.count = 0;
+    for (dgl_place_in_trainer place = {i}; piece_at(trainer, place); place.piece++)
+      for (int s = 0; s < DGL_RULE_STATES; s++) dgl_trainer_replace_state(trainer, place, s, NULL);
   return DGL_OK;
 }
 
 dgl_status dgl_trainer_free(dgl_trainer *trainer) {
   if (!trainer) return DGL_OK;
   dgl_collection *c = trainer->collection;
+  if (trainer->pinned) return dgl_fail(&c->context->env, DGL_ESTATE, "workers are using the trainer");
   DGL_TRY(release_state(trainer));
   dgl_free(&c->context->env, trainer->state.at);
   dgl_free(&c->context->env, trainer);
@@ -174,9 +180,8 @@ static void move_to(dgl_trainer *trainer, int64_t t) {
   s->learning_rate = s->cycle.floor + (s->cycle.peak - s->cycle.floor) * height * pow(s->cycle.gamma, (double)t);
 }
 
-static dgl_status find_gradient_scale(const dgl_trainer *trainer, double *scale) {
-  const dgl_collection *c = trainer->collection;
-  double clip = trainer->settings.clip, norm = 0;
+static dgl_status find_gradient_scale(const dgl_collection *c, double clip, double *scale) {
+  double norm = 0;
   if (clip > 0) DGL_TRY(dgl_gradient_norm(c->context, c->parameters.at, c->parameters.count, &norm));
   if (!isfinite(norm))
     return dgl_fail(&c->context->env, DGL_ESTATE,
@@ -186,20 +191,21 @@ static dgl_status find_gradient_scale(const dgl_trainer *trainer, double *scale)
   return DGL_OK;
 }
 
-dgl_status dgl_trainer_update(dgl_trainer *trainer) {
+dgl_status dgl_trainer_prepare(dgl_trainer *trainer, const dgl_trainer_settings *settings, double *gradient_scale) {
   const dgl_collection *c = trainer->collection;
-  const dgl_trainer_kind *kind = trainer->kind;
-  const dgl_trainer_settings *settings = &trainer->settings;
-  double scale;
-  DGL_TRY(find_gradient_scale(trainer, &scale));
-  for (size_t i = 0; kind->distributions && i < c->parameters.count; i++) {
+  DGL_TRY(find_gradient_scale(c, settings->clip, gradient_scale));
+  for (size_t i = 0; trainer->kind->distributions && i < c->parameters.count; i++) {
     DGL_EACH_PIECE(p, c->parameters.at[i]) DGL_TRY(check_distributions(p, settings->sparse));
   }
   DGL_TRY(make_state(trainer));
-  DGL_TRY(dgl_prepare_steps(c->context, c->parameters.at, c->parameters.count));
+  return dgl_prepare_steps(c->context, c->parameters.at, c->parameters.count);
+}
 
+void dgl_trainer_commit(dgl_trainer *trainer, const dgl_trainer_settings *settings, double gradient_scale) {
+  const dgl_collection *c = trainer->collection;
+  const dgl_trainer_kind *kind = trainer->kind;
   dgl_step step = {.rule = kind->rule,
-                   .gradient_scale = (float)scale,
+                   .gradient_scale = (float)gradient_scale,
                    .keep = kind->distributions ? 1 : 1 - c->weight_decay,
                    .sparse = settings->sparse,
                    .normalize = kind->distributions};
@@ -213,12 +219,28 @@ dgl_status dgl_trainer_update(dgl_trainer *trainer) {
     }
   }
   move_to(trainer, trainer->t + 1);
-  trainer->tally.clips += scale < 1;
+  trainer->tally.clips += gradient_scale < 1;
   trainer->tally.updates++;
+}
+
+/* In a worker, a script may train only what it has made there: any other step would be lost, or taken twice. */
+static dgl_status check_not_inherited(const dgl_trainer *trainer) {
+  const dgl_collection *c = trainer->collection;
+  if (!c->parameters.count || c->parameters.at[0]->id >= c->context->inherited) return DGL_OK;
+  return dgl_fail(&c->context->env, DGL_ESTATE,
+                  "learn may not call this: parallel.train updates its one trainer itself");
+}
+
+dgl_status dgl_trainer_update(dgl_trainer *trainer) {
+  double gradient_scale;
+  DGL_TRY(check_not_inherited(trainer));
+  DGL_TRY(dgl_trainer_prepare(trainer, &trainer->settings, &gradient_scale));
+  dgl_trainer_commit(trainer, &trainer->settings, gradient_scale);
   return DGL_OK;
 }
 
 dgl_status dgl_trainer_restart(dgl_trainer *trainer) {
+  DGL_TRY(check_not_inherited(trainer));
   DGL_TRY(release_state(trainer));
   move_to(trainer, 0);
   return DGL_OK;

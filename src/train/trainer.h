@@ -29,15 +29,20 @@ typedef struct {
   int piece;
 } dgl_place_in_trainer;
 
+/* For reports, which reset it. */
+typedef struct {
+  int64_t clips, updates;
+} dgl_trainer_tally;
+
 typedef struct {
   const dgl_trainer_kind *kind;
   dgl_collection *collection;
   dgl_trainer_settings settings;
   int64_t t; /* updates since the start or the last restart */
-  struct {
-    int64_t clips, updates;
-  } tally;                            /* for reports, which reset it */
+  dgl_trainer_tally tally;
   DGL_ARRAY(dgl_trainer_state) state; /* for the first so many of the collection's parameters */
+  bool pinned;                        /* workers share the state, so its memory must stay where it is */
+  int64_t number; /* from 1, among the trainers that the ranks have in common; 0 for one of this process alone */
 } dgl_trainer;
 
 dgl_status dgl_trainer_new(dgl_collection *c, const dgl_trainer_kind *kind, const dgl_trainer_settings *settings,
@@ -48,6 +53,10 @@ dgl_status dgl_trainer_free(dgl_trainer *trainer);
 
 /* Clips, steps, decays and zeroes the gradients; or fails, and changes nothing. */
 dgl_status dgl_trainer_update(dgl_trainer *trainer);
+
+/* The two halves of that, for updates whose settings or count come from other processes. */
+dgl_status dgl_trainer_prepare(dgl_trainer *trainer, const dgl_trainer_settings *settings, double *gradient_scale);
+void dgl_trainer_commit(dgl_trainer *trainer, const dgl_trainer_settings *settings, double gradient_scale);
 
 /* Zeroes the state and t, so that a cycle is back at its floor. */
 dgl_status dgl_trainer_restart(dgl_trainer *trainer);

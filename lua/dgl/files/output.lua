@@ -32,12 +32,15 @@ function Output:write(...) self:check(self.file:write(...)) end
 ---@return string digest
 function Output:write_tensor(tensor) return self:check(files.save_record(self.file, tensor)) end
 
----Replaces the file at `path` with what `write` writes, once that has returned and is on the disk.
+---Replaces the file at `path` with what `write` writes, once that has returned and is on the disk. Of several ranks,
+---only the first writes, unless the file is one that each may go on to read.
 ---@param what string
 ---@param path string
 ---@param write fun(output: dgl.files.Output)
-return function(what, path, write)
+---@param on_every_rank? boolean
+return function(what, path, write, on_every_rank)
   check_path(what, path)
+  if internal.ranks.is_silent() and not on_every_rank then return end
   local output = setmetatable({ what = what, path = path }, Output)
   local file <close> = output:check(files.replace(path))
   output.file = file

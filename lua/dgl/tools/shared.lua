@@ -56,7 +56,7 @@ function shared.write_all(what, files, input)
       output:write(files[i].text)
       output:check(output.file:flush())
       write_from(i + 1)
-    end)
+    end, true)
   end
   write_from(1)
 end

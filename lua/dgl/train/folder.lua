@@ -10,6 +10,7 @@ local raise = core.internal.raise
 ---@field private path string
 ---@field private run table<string, any> the loop's fields of a checkpoint
 ---@field private state table<string, any> the script's
+---@field private wait fun() for the other ranks
 local Folder = {}
 Folder.__index = Folder
 
@@ -98,6 +99,7 @@ end
 ---@return boolean resumed
 function Folder:open()
   local saved = folder.peek(self.path)
+  self.wait() -- so that none takes the first checkpoint for an earlier run's
   if saved then
     self:check_same_run(saved)
     self:restore(saved)
@@ -121,7 +123,10 @@ function Folder:restore_best() self.run.model:load(folder.best_path(self.path)) 
 ---@param path string
 ---@param run table<string, any>
 ---@param state table<string, any>
+---@param wait fun()
 ---@return dgl.train.Folder
-function folder.new(path, run, state) return setmetatable({ path = path, run = run, state = state }, Folder) end
+function folder.new(path, run, state, wait)
+  return setmetatable({ path = path, run = run, state = state, wait = wait }, Folder)
+end
 
 return folder

@@ -7,6 +7,7 @@ local new_bar = require "dgl.progress"
 local options = require "dgl.nn.options"
 local read_options = require "dgl.train.options"
 local scalars = require "dgl.scalars"
+local team = require "dgl.train.team"
 local raise = core.internal.raise
 
 -- Only the `dgl` command takes signals.
@@ -28,13 +29,14 @@ local UPDATES_PER_POINT <const> = 50
 ---@field o table the options, as read
 ---@field run { batches: dgl.Batches, progress: dgl.train.Progress, [string]: any } the fields of a checkpoint
 ---@field store dgl.train.Folder
+---@field team dgl.train.Team
 ---@field log? dgl.Scalars
 ---@field units number in an epoch
 local Loop = {}
 Loop.__index = Loop
 
 function Loop:say(format, ...)
-  if self.o.quiet then return end
+  if self.o.quiet or core.internal.ranks.is_silent() then return end
   print(format:format(...))
   io.stdout:flush()
 end
@@ -76,8 +78,14 @@ local function mean(sums) return sums.count > 0 and sums.loss / sums.count or 0 
 function Loop:update(batch)
   local o, progress, units = self.o, self.run.progress, self:units_in(batch)
   core.graph()
-  local loss, count = self:loss_of(batch)
-  local value, rate = loss:scalar(), o.trainer.learning_rate
+  local share, rate = self.team.shard(batch), o.trainer.learning_rate
+  local loss, value, count = nil, 0, 0
+  if #share > 0 then
+    local own_count
+    loss, own_count = self:loss_of(share)
+    value, count = loss:scalar(), own_count or (#share == #batch and units or self:units_in(share))
+  end
+  value, count = self.team.sum(value, count)
   if value ~= value or math.abs(value) == math.huge then
     raise(
       ("train: the loss of update %d is %s; dgl.graph { check_validity = true } finds the cause"):format(
@@ -86,14 +94,14 @@ function Loop:update(batch)
       )
     )
   end
-  loss:backward()
+  if loss then loss:backward() end
   o.trainer:update()
   core.graph() -- so that whatever reads a parameter next does not pay for the old graph
   if o.schedule and not o.on_plateau then o.schedule:step() end
 
   progress.updates, progress.epoch.units = progress.updates + 1, progress.epoch.units + units
   for _, sums in ipairs { progress.epoch, progress.recent } do
-    sums.loss, sums.count = sums.loss + value, sums.count + (count or units)
+    sums.loss, sums.count = sums.loss + value, sums.count + count
   end
   if progress.updates % UPDATES_PER_POINT == 0 then
     self:plot("train/loss", mean(progress.recent))
@@ -112,7 +120,7 @@ function Loop:run_batches(hold)
   for batch in self.run.batches:each() do
     local units = self:update(batch)
     if bar then bar:advance(units, ("loss %.4g"):format(mean(epoch))) end
-    if hold and hold:pending() then return end
+    if hold and self.team.sum(hold:pending() and 1 or 0) > 0 then return end
     if core.clock() - saved_at >= o.save_every then
       self.store:save()
       saved_at = core.clock()
@@ -129,6 +137,7 @@ function Loop:train_and_save()
   if hold and hold:pending() then
     self:say("stopped after update %d, and saved in %s", self.run.progress.updates, self.o.folder)
   end
+  self.team.wait() -- a rank that a signal ends takes the first with it, which must have saved by then
 end
 
 ---@return number score
@@ -140,6 +149,7 @@ function Loop:evaluate()
   if type(score) ~= "number" or score ~= score then
     raise("train: evaluate must return a number, got " .. options.show(score))
   end
+  score = self.team.first(score)
   local scores, names = { [self.o.metric] = score }, {}
   for name, value in pairs(others or {}) do
     names[#names + 1], scores[name] = name, value
@@ -196,18 +206,20 @@ end
 ---@return dgl.train.Result
 return function(given)
   local o = read_options(given)
+  local ranks = team(o.trainer, o.data)
+  local seed = ranks.first(core.seed())
   local run = {
     model = o.model,
     trainer = o.trainer,
     schedule = o.schedule,
-    batches = batches(o.data, { size = o.batch, shuffle = o.shuffle }),
+    batches = batches(o.data, { size = o.batch, shuffle = o.shuffle, seed = seed }),
     progress = { history = {}, updates = 0, recent = { loss = 0, count = 0 } },
     keep = o.keep,
     settings = o.settings,
-    seed = core.seed(),
+    seed = seed,
   }
-  local store = o.folder and folder.new(o.folder, run, o.state) or in_memory(o.model)
-  local loop = setmetatable({ o = o, run = run, store = store }, Loop)
+  local store = o.folder and folder.new(o.folder, run, o.state, ranks.wait) or in_memory(o.model)
+  local loop = setmetatable({ o = o, run = run, store = store, team = ranks }, Loop)
   loop.units = loop:units_in(o.data)
   if store:open() then loop:say("resuming %s after update %d", o.folder, run.progress.updates) end
   local progress = run.progress
@@ -215,6 +227,7 @@ return function(given)
   loop.log = log or nil
   loop:run_epochs()
   if progress.best then loop:say("best: epoch %d, dev %s %.5g", progress.best_epoch, o.metric, progress.best) end
+  ranks.wait()
   if progress.best then store:restore_best() end
   return {
     history = progress.history,
