@@ -3,6 +3,7 @@ project(dgl VERSION 0.1.0 LANGUAGES C)
 
 option(DGL_WERROR "Treat warnings as errors" OFF)
 option(DGL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(DGL_EMULATE_AVX512 "Add a slow instruction set that lets any machine test the AVX-512 and bf16 kernels" OFF)
 set(DGL_CUDA AUTO CACHE STRING "Build the CUDA module: ON, OFF, or AUTO for when the toolkit is found")
 set(DGL_MPI AUTO CACHE STRING "Build the MPI module: ON, OFF, or AUTO for when MPI is found")
 if(NOT CMAKE_BUILD_TYPE)
@@ -67,6 +68,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
   # Editors and clang-tidy need each file only once.
   set_target_properties(dgl_avx2 dgl_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_compile_definitions(dgl_engine PRIVATE DGL_X86_SIMD)
+endif()
+if(DGL_EMULATE_AVX512)
+  dgl_add_kernels(emulated -DDGL_EMULATED -O1 -Wno-psabi)
+  set_target_properties(dgl_emulated PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_compile_definitions(dgl_engine PRIVATE DGL_EMULATED_SIMD)
 endif()
 
 # ---- The binding, and lib/dgl/core.so for a stock Lua, which brings its own API ----

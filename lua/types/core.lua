@@ -28,7 +28,7 @@ function dgl.devices() end
 ---@field profiling? integer 1 times each step for `g:profile()`; 2 also adds that to a printed graph
 ---@field device? string where new models, inputs and constants go: "CPU", "GPU:0", ...
 ---@field gpus? integer opens that many GPUs, those with the most free memory, and makes the first of them `device`
----@field precision? "float32"|"tf32"|"bf16" how far a GPU may round the inputs of large matrix products
+---@field precision? "float32"|"tf32"|"bf16" how far a device may round the inputs of large matrix products
 ---@field instruction_set? string one of `instruction_sets`
 
 ---@class dgl.CurrentSettings: dgl.Settings

@@ -10,6 +10,7 @@ typedef struct {
   const char *name;
   bool (*supported)(void);
   void (*install)(dgl_device *d);
+  bool has_bf16;
 } instruction_set;
 
 static bool always(void) { return true; }
@@ -21,14 +22,20 @@ static bool has_avx512(void) {
   return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
 }
+
+static bool has_avx512_bf16(void) { return has_avx512() && __builtin_cpu_supports("avx512bf16"); }
 #endif
 
 static const instruction_set instruction_sets[] = {
 #ifdef DGL_X86_SIMD
+    {"avx512_bf16", has_avx512_bf16, dgl_install_avx512, true},
     {"avx512", has_avx512, dgl_install_avx512},
     {"avx2", has_avx2, dgl_install_avx2},
 #endif
     {"baseline", always, dgl_install_baseline},
+#ifdef DGL_EMULATED_SIMD
+    {"emulated_avx512_bf16", always, dgl_install_emulated, true},
+#endif
 };
 
 static const instruction_set *supported_set(int n) {
@@ -48,6 +55,7 @@ dgl_status dgl_cpu_set_instruction_set(dgl_device *cpu, const char *name) {
     if (strcmp(set->name, name) != 0) continue;
     set->install(cpu);
     dgl_cpu_of(cpu)->instruction_set = set->name;
+    dgl_cpu_of(cpu)->has_bf16 = set->has_bf16;
     return DGL_OK;
   }
   dgl_set_message(cpu->env, "\"%s\" is not an instruction set of this machine, which has", name);

@@ -10,6 +10,7 @@ typedef struct {
   dgl_pool pool;
   int asked_threads, processes; /* what the number of threads follows from */
   const char *instruction_set;
+  bool has_bf16;      /* its dot products */
   int depth;          /* of begin and end */
   uint64_t host_mode; /* the floating-point mode that the outermost end restores */
   DGL_ARRAY(float) scratch;
@@ -21,5 +22,6 @@ static inline dgl_cpu *dgl_cpu_of(dgl_device *d) { return (dgl_cpu *)d; }
 void dgl_install_baseline(dgl_device *d);
 void dgl_install_avx2(dgl_device *d);
 void dgl_install_avx512(dgl_device *d);
+void dgl_install_emulated(dgl_device *d);
 
 #endif

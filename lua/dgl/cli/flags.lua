@@ -130,7 +130,7 @@ local rows = {
   {
     name = "--precision",
     value = "P",
-    help = "float32, the default; tf32 or bf16 round the inputs of a GPU's large products",
+    help = "float32, the default; tf32 or bf16 round the inputs of large matrix products",
     read = precision,
     apply = function(name) dgl.configure { precision = name } end,
   },

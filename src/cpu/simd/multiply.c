@@ -14,7 +14,7 @@ typedef struct {
   int32_t row, rows, k, depth;
 } block;
 
-static void pack_block(const dgl_product *p, block b, float *to) {
+static void pack_floats(const dgl_product *p, block b, float *to) {
   ptrdiff_t panel_step = (ptrdiff_t)PANEL * b.depth;
   if (p->a_by_rows) {
     for (int32_t i = 0; i < b.rows; i += PANEL, to += panel_step)
@@ -31,6 +31,31 @@ static void pack_block(const dgl_product *p, block b, float *to) {
       for (int c = 0; c < columns; c++) copy_padded(panel + c * PANEL, column[c] + i, PANEL);
     for (int c = 0; c < columns; c++) copy_padded(panel + c * PANEL, column[c] + i, b.rows - i);
   }
+}
+
+INLINE bool is_paired(const dgl_product *p) { return HAS_PAIRS && p->paired; }
+
+/* What a depth comes to in the tiles. */
+INLINE int32_t steps_of(const dgl_product *p, int32_t depth) { return is_paired(p) ? depth - depth / 2 : depth; }
+
+static void pack_block(const dgl_product *p, block b, float *to) {
+  pack_floats(p, b, to);
+  for (int32_t i = 0; is_paired(p) && i < b.rows; i += PANEL, to += (ptrdiff_t)PANEL * b.depth)
+    for (ptrdiff_t k = 0; k < b.depth; k += 2)
+      for (int v = 0; v < DGL_MIN(b.rows - i, PANEL); v += LANES) {
+        const float *first = to + k * PANEL + v;
+        store(to + k / 2 * PANEL + v, make_pairs(load(first), k + 1 < b.depth ? load(first + PANEL) : splat(0)));
+      }
+}
+
+INLINE vec load_up_to(const float *from, int32_t left) {
+  return left >= LANES ? load(from) : left > 0 ? load_some(from, left) : splat(0);
+}
+
+INLINE const float *pair_column(const float *x, int32_t depth, float *to) {
+  for (int32_t k = 0; k < depth; k += 2 * LANES)
+    store(to + k / 2, pair_neighbours(load_up_to(x + k, depth - k), load_up_to(x + k + LANES, depth - k - LANES)));
+  return to;
 }
 
 void DGL_FOR_ISA(pack)(const dgl_product *p, int32_t from, int32_t to) {
@@ -57,7 +82,7 @@ INLINE int32_t block_rows(const dgl_product *p, int32_t rows, int32_t depth) {
 }
 
 INLINE const float *corner(const dgl_product *p, block b) {
-  if (p->method == PACKED) return p->packed + (ptrdiff_t)b.row * p->depth + (ptrdiff_t)b.k * PANEL;
+  if (p->method == PACKED) return p->packed + (ptrdiff_t)b.row * p->depth + (ptrdiff_t)steps_of(p, b.k) * PANEL;
   return p->a_by_rows ? dgl_item(&p->a, b.row) + b.k : dgl_item(&p->a, b.k) + b.row;
 }
 
@@ -69,7 +94,7 @@ INLINE void open_block(const dgl_product *p, block b, float *scratch, dgl_strip 
   s->step = in_panels ? PANEL : p->a.step;
   s->panel_step = (ptrdiff_t)PANEL * (!in_panels ? 1 : p->method == PACKED ? p->depth : b.depth);
   s->rows = b.rows;
-  s->depth = b.depth;
+  s->depth = steps_of(p, b.depth);
   s->start_last = p->depth > LONGEST_CHAIN;
   s->upwards = p->upwards;
   s->ahead.lines = 0;
@@ -82,7 +107,7 @@ INLINE void look_ahead(const dgl_product *p, block next, int32_t columns, dgl_st
   if (!next.rows || columns <= STRIP || p->a.table || (int64_t)p->rows * p->depth < FAR_FLOATS) return;
   dgl_lookahead *ahead = &s->ahead;
   *ahead = (dgl_lookahead){.run = corner(p, next), .step = p->method == PACKED ? s->panel_step : p->a.step};
-  ahead->length = p->method == PACKED ? PANEL * next.depth : p->a_by_rows ? next.depth : next.rows;
+  ahead->length = p->method == PACKED ? PANEL * steps_of(p, next.depth) : p->a_by_rows ? next.depth : next.rows;
   ahead->runs = p->method == PACKED ? (next.rows - 1) / PANEL + 1 : p->a_by_rows ? next.rows : next.depth;
   int64_t strips = (columns - 1) / widest_strip(p) + 1;
   int64_t rounds = strips * s->rows * s->depth / (p->method == BY_DOTS ? 4 * LANES : PANEL);
@@ -97,12 +122,16 @@ INLINE void multiply_block(const dgl_product *p, block b, block next, dgl_span x
   dgl_strip s;
   open_block(p, b, scratch, &s);
   look_ahead(p, next, end - first, &s);
-  dgl_strip_kernel *const *kernels = p->method == BY_DOTS ? DGL_FOR_ISA(dot_strips) : DGL_FOR_ISA(strips);
+  dgl_strip_kernel *const *kernels = p->method == BY_DOTS ? DGL_FOR_ISA(dot_strips)
+                                     : is_paired(p)       ? DGL_FOR_ISA(paired_strips)
+                                                          : DGL_FOR_ISA(strips);
+  _Alignas(vec) float pairs[STRIP][HAS_PAIRS ? BLOCK_DEPTH / 2 : 1];
   const dgl_span *start = b.k > 0 ? &p->y : dgl_span_exists(&p->addend) ? &p->addend : NULL;
   for (int32_t j = first, widest = widest_strip(p); j < end;) {
     int32_t left = end - j, columns = left <= widest ? left : left <= 2 * widest ? (left + 1) / 2 : widest;
     for (int c = 0; c < columns; c++, j++) {
       s.x[c] = dgl_item(&x, j - first);
+      if (is_paired(p)) s.x[c] = pair_column(s.x[c], b.depth, pairs[c]);
       s.start[c] = start ? dgl_item(start, j) + b.row : NULL;
       s.y[c] = dgl_item(&p->y, j) + b.row;
     }

@@ -22,6 +22,7 @@ typedef struct {
   bool x_by_rows; /* likewise, as in an outer product */
   bool
       upwards; /* a weight is read up and down in turn, so that each pass starts with what the last left in the cache */
+  bool paired; /* A and x are rounded to pairs of bf16, which takes a method that packs A */
   float *packed;
   dgl_span x, y, addend;
 } dgl_product;
@@ -37,7 +38,8 @@ enum {
 /* The rows from..to-1 of the columns first..end-1. `from` is a multiple of PANEL. */
 void DGL_FOR_ISA(multiply)(const dgl_product *p, dgl_patch patch, float *scratch);
 
-/* Packs the rows from..to-1 of A into their place in `packed`, which holds each panel's columns one after another. */
+/* Packs the rows from..to-1 of A into their place in `packed`, which holds each panel's columns one after another.
+ * Pairs fill the first half of a panel. */
 void DGL_FOR_ISA(pack)(const dgl_product *p, int32_t from, int32_t to);
 
 #endif

@@ -57,6 +57,13 @@ static int cut(shared_product *s, int parts) {
   return best_parts;
 }
 
+/* Small products gain nothing from bf16. Only shapes may decide, as for dots. */
+static void choose_precision(const dgl_cpu *cpu, dgl_product *p, bool weight) {
+  p->paired = HAS_PAIRS && cpu->has_bf16 && cpu->device.precision == DGL_BF16 && p->method != BY_DOTS &&
+              p->depth >= 2 * LANES && (int64_t)p->rows * p->depth > NEAR_FLOATS && (weight || p->columns > STRIP);
+  if (p->paired) p->method = BY_BLOCKS;
+}
+
 static dgl_status multiply_one(dgl_cpu *cpu, shared_product *s, bool pack) {
   const dgl_product *p = &s->product;
   int parts = dgl_pool_parts(&cpu->pool, cycles_of(p->rows, p->depth, p->columns));
@@ -79,9 +86,15 @@ typedef struct {
   void (*describe)(const void *command, const dgl_matrix *m, int32_t first, dgl_product *p);
   const dgl_matrix *matrix;
   int32_t matrices;
+  const dgl_cpu *cpu;
   int64_t cycles;
   float *scratch;
 } matrix_list;
+
+static void describe(const matrix_list *l, const dgl_matrix *m, int32_t first, dgl_product *p) {
+  l->describe(l->command, m, first, p);
+  choose_precision(l->cpu, p, false);
+}
 
 static int64_t matrix_cycles(const dgl_matrix *m) { return cycles_of(m->rows, m->columns, m->count); }
 
@@ -94,7 +107,7 @@ static void multiply_some(const void *job, int part, int parts) {
     int64_t middle = at + matrix_cycles(m) / 2;
     if (middle < from || middle >= to) continue;
     dgl_product p;
-    l->describe(l->command, m, first, &p);
+    describe(l, m, first, &p);
     DGL_FOR_ISA(multiply)(&p, (dgl_patch){0, p.columns, 0, p.rows}, l->scratch + (ptrdiff_t)part * SCRATCH_FLOATS);
   }
 }
@@ -116,7 +129,7 @@ static dgl_status multiply_all(dgl_cpu *cpu, matrix_list *l) {
   }
   for (int32_t i = 0, first = 0; i < l->matrices; first += l->matrix[i++].count) {
     shared_product s;
-    l->describe(l->command, &l->matrix[i], first, &s.product);
+    describe(l, &l->matrix[i], first, &s.product);
     DGL_TRY(multiply_one(cpu, &s, false));
   }
   return DGL_OK;
@@ -160,13 +173,15 @@ static dgl_status multiply_weight(dgl_cpu *cpu, const dgl_product_command *c) {
   shared_product s;
   dgl_product *p = &s.product;
   describe_product(c, c->matrix, 0, p);
+  choose_precision(cpu, p, true);
   __auto_type form = &c->prepared->form[c->transposed];
   if (p->columns <= STRIP) p->upwards = form->flip = !form->flip;
   if (p->method == BY_DOTS) return multiply_one(cpu, &s, false);
 
   int32_t expected = form->uses ? form->uses + 1 : form->last;
   form->last = form->uses = DGL_MIN(form->uses + 1, WORTH_KEEPING);
-  bool current = form->valid == PANEL;
+  int32_t layout = PANEL + p->paired;
+  bool current = form->valid == layout;
   if (!current && expected < WORTH_KEEPING) return multiply_one(cpu, &s, false);
   if (!form->memory)
     form->memory =
@@ -176,14 +191,14 @@ static dgl_status multiply_weight(dgl_cpu *cpu, const dgl_product_command *c) {
   p->method = PACKED;
   p->packed = form->memory;
   DGL_TRY(multiply_one(cpu, &s, !current));
-  form->valid = PANEL;
+  form->valid = layout;
   return DGL_OK;
 }
 
 dgl_status DGL_FOR_ISA(product)(dgl_device *d, int32_t count, const dgl_product_command *c) {
   (void)count;
   if (c->prepared) return multiply_weight(dgl_cpu_of(d), c);
-  return multiply_all(dgl_cpu_of(d), &(matrix_list){c, describe_product, c->matrix, c->matrices, 0, NULL});
+  return multiply_all(dgl_cpu_of(d), &(matrix_list){c, describe_product, c->matrix, c->matrices, dgl_cpu_of(d)});
 }
 
 /* ---- outer: the product of the matrix whose columns are u and the one whose rows are v ---- */
@@ -210,5 +225,5 @@ static void describe_outer(const void *command, const dgl_matrix *m, int32_t fir
 
 dgl_status DGL_FOR_ISA(outer)(dgl_device *d, int32_t count, const dgl_outer_command *c) {
   (void)count;
-  return multiply_all(dgl_cpu_of(d), &(matrix_list){c, describe_outer, c->matrix, c->matrices, 0, NULL});
+  return multiply_all(dgl_cpu_of(d), &(matrix_list){c, describe_outer, c->matrix, c->matrices, dgl_cpu_of(d)});
 }

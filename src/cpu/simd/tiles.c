@@ -1,12 +1,16 @@
 #include "cpu/simd/tiles.h"
 
-/* `vectors`, `columns` and `ragged` are constants wherever these functions are inlined. */
+/* `vectors`, `columns`, `ragged` and `paired` are constants wherever these functions are inlined. */
 #define EACH_SUM(v, c) UNROLLED for (int c = 0; c < columns; c++) UNROLLED for (int v = 0; v < vectors; v++)
 
 enum { MOST_VECTORS = TALLEST_TILE / LANES };
 
 /* With few columns a tile must be taller, to have enough independent sums to keep the multipliers busy. */
 INLINE int tile_vectors(int columns) { return columns == 1 ? MOST_VECTORS : columns <= 3 ? 4 : PANEL_VECTORS; }
+
+INLINE vec accumulate(vec a, vec b, vec sum, bool paired) {
+  return paired ? dot_pairs(a, b, sum) : multiply_add(a, b, sum);
+}
 
 /* sum[v][c] += a[v] * x[c]. Whichever side has fewer values is held in registers, and the other streams past it. */
 #define ACCUMULATE(sum, a_of_v, x_of_c)                                                                                \
@@ -16,14 +20,14 @@ INLINE int tile_vectors(int columns) { return columns == 1 ? MOST_VECTORS : colu
       UNROLLED for (int v = 0; v < vectors; v++) held[v] = a_of_v;                                                     \
       UNROLLED for (int c = 0; c < columns; c++) {                                                                     \
         vec passing = x_of_c;                                                                                          \
-        UNROLLED for (int v = 0; v < vectors; v++) sum[c][v] = multiply_add(held[v], passing, sum[c][v]);              \
+        UNROLLED for (int v = 0; v < vectors; v++) sum[c][v] = accumulate(held[v], passing, sum[c][v], paired);        \
       }                                                                                                                \
     } else {                                                                                                           \
       UNROLLED for (int c = 0; c < columns; c++) held[c] = x_of_c;                                                     \
       UNROLLED for (int v = 0; v < vectors; v++) {                                                                     \
         vec passing = a_of_v;                                                                                          \
         if (columns > 1) KEEP_IN_REGISTER(passing);                                                                    \
-        UNROLLED for (int c = 0; c < columns; c++) sum[c][v] = multiply_add(passing, held[c], sum[c][v]);              \
+        UNROLLED for (int c = 0; c < columns; c++) sum[c][v] = accumulate(passing, held[c], sum[c][v], paired);        \
       }                                                                                                                \
     }                                                                                                                  \
   } while (0)
@@ -49,7 +53,7 @@ INLINE vec load_row(const float *from, int v, int vectors, bool ragged, int tail
   return ragged && v == vectors - 1 ? load_some(from, tail) : load(from);
 }
 
-INLINE void tile(dgl_strip *s, ptrdiff_t row, int vectors, int columns, bool ragged, int tail) {
+INLINE void tile(dgl_strip *s, ptrdiff_t row, int vectors, int columns, bool ragged, int tail, bool paired) {
   vec sum[STRIP][MOST_VECTORS];
   if (s->start[0] && !s->start_last) {
     EACH_SUM(v, c) sum[c][v] = load_row(s->start[c] + row + v * LANES, v, vectors, ragged, tail);
@@ -67,7 +71,7 @@ INLINE void tile(dgl_strip *s, ptrdiff_t row, int vectors, int columns, bool rag
     do {
       ACCUMULATE(sum,
                  load_row(a + v / PANEL_VECTORS * panel_step + v % PANEL_VECTORS * LANES, v, vectors, ragged, tail),
-                 splat(x[c][k]));
+                 paired ? splat_pair(x[c] + k) : splat(x[c][k]));
       a += step;
     } while (++k < pause);
   } while (k < depth);
@@ -83,14 +87,14 @@ INLINE void tile(dgl_strip *s, ptrdiff_t row, int vectors, int columns, bool rag
 }
 
 /* The rows left over get a tile of just their height, so that a matrix of 5 or 50 rows wastes less than a vector. */
-INLINE void strip(dgl_strip *s, int columns) {
+INLINE void strip(dgl_strip *s, int columns, bool paired) {
   const int most = tile_vectors(columns);
   const ptrdiff_t height = most * LANES, row = s->rows / height * height;
   for (ptrdiff_t done = 0; done < row; done += height)
-    tile(s, s->upwards ? row - height - done : done, most, columns, false, LANES);
+    tile(s, s->upwards ? row - height - done : done, most, columns, false, LANES, paired);
   int left = (int)(s->rows - row), vectors = (left + LANES - 1) / LANES, tail = left - (vectors - 1) * LANES;
 #define LAST_TILE(n)                                                                                                   \
-  if (n <= most && vectors == n) tile(s, row, n, columns, true, tail)
+  if (n <= most && vectors == n) tile(s, row, n, columns, true, tail, paired)
   LAST_TILE(1);
   LAST_TILE(2);
   LAST_TILE(3);
@@ -104,6 +108,7 @@ INLINE void strip(dgl_strip *s, int columns) {
 /* Four rows at a time. Past the last row it repeats that one, and drops the results. */
 INLINE void dot_strip(dgl_strip *s, int columns) {
   const int vectors = 4;
+  const bool paired = false;
   const ptrdiff_t depth = s->depth, whole = depth & -LANES;
   const float *x[STRIP];
   UNROLLED for (int c = 0; c < columns; c++) x[c] = s->x[c];
@@ -133,7 +138,10 @@ INLINE void dot_strip(dgl_strip *s, int columns) {
 }
 
 #define KERNELS(columns)                                                                                               \
-  static void strip_##columns(dgl_strip *s) { strip(s, columns); }                                                     \
+  static void strip_##columns(dgl_strip *s) { strip(s, columns, false); }                                              \
+  static void paired_strip_##columns(dgl_strip *s) {                                                                   \
+    if (HAS_PAIRS) strip(s, columns, true);                                                                            \
+  }                                                                                                                    \
   static void dot_strip_##columns(dgl_strip *s) {                                                                      \
     if (columns <= DOT_STRIP) dot_strip(s, columns);                                                                   \
   }
@@ -145,5 +153,7 @@ KERNELS(5)
 KERNELS(6)
 
 dgl_strip_kernel *const DGL_FOR_ISA(strips)[] = {strip_1, strip_2, strip_3, strip_4, strip_5, strip_6};
+dgl_strip_kernel *const DGL_FOR_ISA(paired_strips)[] = {paired_strip_1, paired_strip_2, paired_strip_3,
+                                                        paired_strip_4, paired_strip_5, paired_strip_6};
 dgl_strip_kernel *const DGL_FOR_ISA(dot_strips)[] = {dot_strip_1, dot_strip_2, dot_strip_3,
                                                      dot_strip_4, dot_strip_5, dot_strip_6};

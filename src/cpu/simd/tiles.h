@@ -45,6 +45,9 @@ typedef void dgl_strip_kernel(dgl_strip *s);
  * not depend on the layout, the tile, or how the rows and the depth were cut into blocks. */
 extern dgl_strip_kernel *const DGL_FOR_ISA(strips)[STRIP];
 
+/* The same where each element of A and x is a pair of neighbours along k, and `depth` counts the pairs. */
+extern dgl_strip_kernel *const DGL_FOR_ISA(paired_strips)[STRIP];
+
 /* The same for a transposed matrix as it lies, with element (i, k) at a[i * step + k]. The vectors run along k, so each
  * result ends with a sum across lanes, and `start` always comes last. */
 extern dgl_strip_kernel *const DGL_FOR_ISA(dot_strips)[STRIP];

@@ -16,6 +16,9 @@
 #include <immintrin.h>
 enum { LANES = 16, REGISTERS = 32 };
 #define EACH_QUAD(f) f(0), f(4), f(8), f(12)
+#elif defined(DGL_EMULATED) /* AVX-512's shapes in portable code, so that any machine can test them */
+enum { LANES = 16, REGISTERS = 32 };
+#define EACH_QUAD(f) f(0), f(4), f(8), f(12)
 #elif defined(__AVX2__)
 #include <immintrin.h>
 enum { LANES = 8, REGISTERS = 16 };
@@ -51,6 +54,7 @@ enum { LANES = 4, REGISTERS = 16 };
 #endif
 
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
+typedef uint32_t words __attribute__((vector_size(sizeof(vec))));
 typedef float quad __attribute__((vector_size(4 * sizeof(float))));
 typedef vec unaligned_vec __attribute__((aligned(sizeof(float))));
 typedef quad unaligned_quad __attribute__((aligned(sizeof(float))));
@@ -82,6 +86,23 @@ INLINE vec multiply_add(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); 
 INLINE vec load_quads(const float *const *lines, ptrdiff_t at) {
   vec v = _mm512_insertf32x4(_mm512_castps128_ps512(load_quad(lines[0] + at)), load_quad(lines[4] + at), 1);
   return _mm512_insertf32x4(_mm512_insertf32x4(v, load_quad(lines[8] + at), 2), load_quad(lines[12] + at), 3);
+}
+
+#elif defined(DGL_EMULATED)
+
+INLINE vec load_some(const float *from, int n) {
+  vec v = {0};
+  memcpy(&v, from, (size_t)n * sizeof *from);
+  return v;
+}
+
+INLINE void store_some(float *to, vec v, int n) { memcpy(to, &v, (size_t)n * sizeof *to); }
+INLINE vec multiply_add(vec a, vec b, vec c) { return a * b + c; }
+
+INLINE vec load_quads(const float *const *lines, ptrdiff_t at) {
+  vec v;
+  for (int l = 0; l < LANES; l++) v[l] = lines[l & -4][at + l % 4];
+  return v;
 }
 
 #elif defined(__AVX2__)
@@ -128,6 +149,43 @@ INLINE vec multiply_add(vec a, vec b, vec c) { return a * b + c; }
 INLINE vec load_quads(const float *const *lines, ptrdiff_t at) { return load(lines[0] + at); }
 
 #endif
+
+/* ---- Pairs: two bf16 numbers in the place of a float, the first in the low half ---- */
+
+enum { HAS_PAIRS = LANES == 16 };
+
+/* To the nearest, in the high half. Rounding must not carry a NaN over into a zero. */
+INLINE words round_to_bf16(vec v) {
+  words bits = (words)v, nan = (words)(v != v); // NOLINT(misc-redundant-expression)
+  return ((bits + 0x7fff + (bits >> 16 & 1)) | nan) & 0xffff0000;
+}
+
+INLINE vec make_pairs(vec first, vec second) { return (vec)(round_to_bf16(first) >> 16 | round_to_bf16(second)); }
+
+/* The same for neighbours, in two vectors that follow one another. */
+INLINE vec pair_neighbours(vec a, vec b) {
+#define EVENS(i) 2 * (i), 2 * (i) + 2, 2 * (i) + 4, 2 * (i) + 6
+#define ODDS(i) 2 * (i) + 1, 2 * (i) + 3, 2 * (i) + 5, 2 * (i) + 7
+  return make_pairs(__builtin_shufflevector(a, b, EACH_QUAD(EVENS)), __builtin_shufflevector(a, b, EACH_QUAD(ODDS)));
+}
+
+/* No arithmetic touches the pair, which as a float might be denormal. */
+INLINE vec splat_pair(const float *pair) {
+  uint32_t bits;
+  memcpy(&bits, pair, sizeof bits);
+  return (vec)(bits + (words){0});
+}
+
+/* c + the dot product of each lane's pairs. In assembly, so that one build serves processors with it and without. */
+INLINE vec dot_pairs(vec a, vec b, vec c) {
+#ifdef __AVX512F__
+  __asm__("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+  return c;
+#else
+  c = multiply_add((vec)((words)a & 0xffff0000), (vec)((words)b & 0xffff0000), c);
+  return multiply_add((vec)((words)a << 16), (vec)((words)b << 16), c);
+#endif
+}
 
 /* For loops whose body is written once and inlined twice: for whole vectors, where n is a constant, and for the tail.
  */
