@@ -1,4 +1,4 @@
--- What is particular to CoNLL-U, pairs, vectors and vocabulary files. data_spec.lua has what all readers share.
+-- What is particular to JSON, CoNLL-U, pairs, vectors and vocabulary files. data_spec.lua has what all readers share.
 local dgl = require "dgl"
 local expect = require "spec.support.expect"
 local files = require "spec.support.files"
@@ -14,6 +14,20 @@ local function read(reader, text, options) return dgl.data[reader](folder:write(
 local function refuses(reader, text, line, cause)
   expect.error(("data.%s: %s/file:%d: %s"):format(reader, folder.path, line, cause), function() read(reader, text) end)
 end
+
+describe("JSON", function()
+  it("is read however the file was saved", function()
+    local want = { a = { 1, 2.5, false, "é\n" }, b = { c = true } }
+    assert.same(want, read("json", '{"a": [1, 2.5, null, "\\u00e9\\n"], "b": {"c": true}}'))
+    assert.same(want, read("json", '\u{FEFF}{"a": [1, 2.5, null, "é\\n"],\r\n\r\n"b": {"c": true}}\r\n'))
+  end)
+
+  it("names the line at fault", function()
+    refuses("json", '{\n\n"a": 1,\n"a": 2\n}', 4, "duplicate object key")
+    refuses("json", "[1,\n2", 2, "']' expected")
+    refuses("json", "", 1, "'[' or '{' expected")
+  end)
+end)
 
 describe("CoNLL-U", function()
   local function line(id, form, head) return ("%s\t%s\t_\t_\t_\t_\t%s\t_\t_\t_\n"):format(id, form, head or "_") end

@@ -52,6 +52,11 @@ function dgl.load(path, options) end
 ---@return dgl.Model
 function dgl.load_string(bytes, options) end
 
+---The shape of each parameter in a file, by its full name, without loading it.
+---@param path string
+---@return table<string, integer[]>
+function dgl.contents(path) end
+
 ---A tensor on a device, and how it is written in a file.
 ---@class dgl.files.Transfer
 ---@field owner dgl.Parameter|dgl.Trainer
@@ -101,7 +106,9 @@ function files.stamp(file) end
 function files.digest(source, bytes) end
 
 ---@param text string
----@return table?, string?
+---@return table? value
+---@return string? reason
+---@return integer? line
 function files.from_json(text) end
 
 ---@param value table

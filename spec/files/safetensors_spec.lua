@@ -79,6 +79,16 @@ describe("a safetensors file", function()
     assert.same(values(encoder), values(other))
   end)
 
+  it("lists its contents, even those that cannot be loaded", function()
+    local folder <close> = files.temporary_folder()
+    local model = dgl.model()
+    model:lookup(5, 3, { name = "E" })
+    model:sub("a"):parameter({ 2, 4 }, { name = "W" })
+    assert.same({ ["/E"] = { 3, 5 }, ["/a/W"] = { 2, 4 } }, dgl.contents(folder:write("ours", saved(model))))
+    local mask = string.pack("<s8", '{"mask":{"dtype":"BOOL","shape":[1,2],"data_offsets":[0,2]}}') .. "\1\0"
+    assert.same({ ["/mask"] = { 1, 2 } }, dgl.contents(folder:write("theirs", mask)))
+  end)
+
   it("holds an empty model", function() assert.same({}, dgl.load_string(saved(dgl.model())):parameters()) end)
 
   it("holds the graph that it was given", function()

@@ -126,7 +126,7 @@ int dgl_open_files(lua_State *L) {
                                        {"parameter_id", parameter_id},
                                        {"factorize", dgl_factorize},
                                        {NULL, NULL}};
-  dgl_set_lua_functions(L, "dgl.files", (const char *const[]){"load", "load_string", NULL});
+  dgl_set_lua_functions(L, "dgl.files", (const char *const[]){"load", "load_string", "contents", NULL});
   add_methods(L, DGL_MODEL, "dgl.files.model", (const char *const[]){"save", "load", "load_string", NULL});
   add_methods(L, DGL_PARAMETER, "dgl.files.parameter", (const char *const[]){"load", NULL});
 

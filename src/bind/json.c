@@ -60,7 +60,8 @@ static int from_json(lua_State *L) {
   if (!*root) {
     lua_pushnil(L);
     lua_pushstring(L, error.text);
-    return 2;
+    lua_pushinteger(L, error.line);
+    return 3;
   }
   push_value(L, *root);
   return 1;

@@ -46,6 +46,7 @@ for name, format in pairs(FORMATS) do
   end
 end
 
+data.json = require "dgl.data.json"
 data.vocab = require("dgl.data.vocab_file").read
 data.write_conllu = require("dgl.data.conllu").write
 data.fill_lookup = require("dgl.data.vectors").fill_lookup

@@ -1,4 +1,4 @@
----Making a model from a file.
+---Listing a file, and making a model from it.
 local core = require "dgl.core"
 local inputs = require "dgl.files.input"
 local records = require "dgl.files.records"
@@ -53,5 +53,16 @@ end
 
 files.load = loader("load", inputs.open)
 files.load_string = loader("load_string", inputs.open_string)
+
+---@param path string
+---@return table<string, integer[]>
+function files.contents(path)
+  local input <close> = inputs.open("contents", path)
+  local shapes = {}
+  for _, record in ipairs(records.under(input, "/")) do
+    shapes[record.name] = records.shape_of(record.sizes, record.kind == "lookup")
+  end
+  return shapes
+end
 
 return files
