@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(dgl VERSION 0.1.0 LANGUAGES C)
+project(dgl VERSION 0.1.0 DESCRIPTION "Neural networks whose structure changes with every example" LANGUAGES C)
 
 option(DGL_WERROR "Treat warnings as errors" OFF)
 option(DGL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -43,7 +43,7 @@ endif()
 # ---- The engine, which never sees a Lua header ----
 
 file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.c)
-list(FILTER engine_sources EXCLUDE REGEX "/src/(bind|host)/[^/]*$")
+list(FILTER engine_sources EXCLUDE REGEX "/src/(bind|embed|host)/[^/]*$")
 add_library(dgl_engine STATIC ${engine_sources})
 target_include_directories(dgl_engine SYSTEM PRIVATE ${DGL_XXHASH})
 target_link_libraries(dgl_engine PUBLIC Threads::Threads $<$<BOOL:${DGL_LIBMVEC}>:mvec> m ${CMAKE_DL_LIBS})
@@ -86,7 +86,7 @@ add_library(dgl_core MODULE)
 target_link_libraries(dgl_core PRIVATE dgl_binding)
 set_target_properties(dgl_core PROPERTIES PREFIX "" OUTPUT_NAME core LIBRARY_OUTPUT_DIRECTORY lib/dgl)
 
-# ---- The command ----
+# ---- The Lua modules as C strings, and libdgl for programs that embed dgl, which bring their own Lua ----
 
 file(GLOB_RECURSE lua_modules CONFIGURE_DEPENDS lua/dgl/*.lua lua/types/*.lua) # the types are the REPL's help
 list(FILTER lua_modules EXCLUDE REGEX "/types/operations.lua$")
@@ -96,11 +96,24 @@ add_custom_command(
           -P ${PROJECT_SOURCE_DIR}/packaging/embed.cmake
   DEPENDS packaging/embed.cmake ${lua_modules}
   VERBATIM)
+add_library(dgl_modules OBJECT src/embed/modules.c embedded.c)
+target_link_libraries(dgl_modules PUBLIC dgl_binding)
+
+add_library(dgl_library SHARED src/embed/dgl.c)
+target_link_libraries(dgl_library PRIVATE dgl_modules dgl_binding)
+set_target_properties(dgl_library PROPERTIES OUTPUT_NAME dgl EXPORT_NAME dgl LIBRARY_OUTPUT_DIRECTORY lib
+                                             VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+add_executable(predict examples/embed/predict.c)
+target_include_directories(predict SYSTEM PRIVATE src/embed ${LUA_INCLUDE_DIR})
+target_link_libraries(predict PRIVATE dgl_library ${LUA_LIBRARIES} Threads::Threads)
+
+# ---- The command ----
 
 file(GLOB host_sources CONFIGURE_DEPENDS src/host/*.c)
-add_executable(dgl ${host_sources} embedded.c)
+add_executable(dgl ${host_sources})
 target_compile_definitions(dgl PRIVATE DGL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(dgl PRIVATE dgl_binding ${DGL_LIBEDIT})
+target_link_libraries(dgl PRIVATE dgl_modules dgl_binding ${DGL_LIBEDIT})
 target_link_options(dgl PRIVATE LINKER:--wrap=lua_resume) # see src/host/interrupt.c
 if(DGL_STATIC_LUA)
   # Recording a graph is mostly calls into Lua's API, which are cheaper within one executable. All of the API is kept
@@ -115,9 +128,8 @@ endif()
 
 add_subdirectory(cuda)
 add_subdirectory(src/train/mpi)
-set_target_properties(dgl PROPERTIES BUILD_RPATH "$ORIGIN/lib/dgl" INSTALL_RPATH "$ORIGIN/../lib/lua/5.4/dgl")
-set_target_properties(dgl_core PROPERTIES BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")
+set_target_properties(dgl PROPERTIES BUILD_RPATH "$ORIGIN/lib/dgl")
+set_target_properties(dgl_library PROPERTIES BUILD_RPATH "$ORIGIN/dgl")
+set_target_properties(dgl_core PROPERTIES BUILD_RPATH "$ORIGIN")
 
-install(TARGETS dgl)
-install(TARGETS dgl_core DESTINATION lib/lua/5.4/dgl)
-install(DIRECTORY lua/dgl DESTINATION share/lua/5.4)
+include(packaging/install.cmake)

@@ -1,5 +1,6 @@
 # A thin layer over CMake. Each target first installs the packages that it lacks.
 BUILD ?= build
+PREFIX ?= /usr/local
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 # CMAKE_FLAGS goes to cmake and BUSTED_FLAGS to busted: make test BUSTED_FLAGS=spec/vocab_spec.lua
 
@@ -7,10 +8,10 @@ export DGL_TOOLS ?= $(HOME)/.cache/dgl/tools
 export PATH := $(PATH):$(DGL_TOOLS)/bin
 MAKEFLAGS += --no-print-directory
 
-C_FILES = $(shell find src cuda spec -name '*.[ch]' -o -name '*.cu')
+C_FILES = $(shell find src cuda spec examples -name '*.[ch]' -o -name '*.cu')
 LUA_FILES = $(shell find lua examples spec packaging -name '*.lua')
 
-.PHONY: all configure demo test test-gpu test-simulator bench-gpu reference lint format clean
+.PHONY: all configure demo install deb test-install test test-gpu test-simulator bench-gpu reference lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -21,6 +22,15 @@ configure: packages-build
 
 demo: packages-demo all
 	$(BUILD)/dgl examples/rnnlm.lua
+
+install: all
+	cmake --install $(BUILD) --prefix '$(PREFIX)'
+
+deb: packages-deb all
+	cd $(BUILD) && cpack
+
+test-install: packages-deb packages-test-install
+	packaging/test-install
 
 test: packages-test all
 	$(BUILD)/dgl spec/run.lua $(BUSTED_FLAGS)
@@ -53,7 +63,7 @@ lint: packages-lint configure
 	lua-language-server --check=lua --configpath=$(CURDIR)/.luarc.json --logpath=$(BUILD)/luals --checklevel=Warning
 	mkdir -p $(BUILD)/tidy && sed -E 's/ -mmem(set|cpy)-strategy=[^ ]*//g' $(BUILD)/compile_commands.json \
 	  >$(BUILD)/tidy/compile_commands.json # flags that only GCC knows
-	find src cuda -name '*.c' | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD)/tidy --quiet
+	find src cuda examples -name '*.c' | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD)/tidy --quiet
 
 format: packages-lint
 	@clang-format -i $(C_FILES)

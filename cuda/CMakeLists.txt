@@ -38,4 +38,3 @@ set_target_properties(dgl_cuda PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_PRESE
 # Denormals are flushed, as on the CPU.
 target_compile_options(dgl_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-ftz=true;-lineinfo>"
                                         "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${DGL_WERROR}>>:--Werror=all-warnings>")
-install(TARGETS dgl_cuda DESTINATION lib/lua/5.4/dgl)

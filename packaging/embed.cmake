@@ -1,4 +1,4 @@
-# Writes OUTPUT, the C table of src/host/embedded.h, from the Lua modules FILES under the folder ROOT.
+# Writes OUTPUT, the C table of src/embed/modules.h, from the Lua modules FILES under the folder ROOT.
 foreach(file IN LISTS FILES)
   file(RELATIVE_PATH path "${ROOT}" "${file}")
   string(REGEX REPLACE "(/init)?\\.lua$" "" name "${path}")
@@ -7,4 +7,4 @@ foreach(file IN LISTS FILES)
   string(REGEX REPLACE "(..)" "\\\\x\\1" text "${hex}")
   string(APPEND rows "    {\"${name}\", \"@${path}\", \"${text}\"},\n")
 endforeach()
-file(WRITE "${OUTPUT}" "#include \"host/embedded.h\"\n\nconst dgl_module dgl_embedded_modules[] = {\n${rows}    {0},\n};\n")
+file(WRITE "${OUTPUT}" "#include \"embed/modules.h\"\n\nconst dgl_module dgl_embedded_modules[] = {\n${rows}    {0},\n};\n")

@@ -1,5 +1,4 @@
 ---A script's command line, from a list of its flags. A flag's default says what it takes.
-local argparse = require "argparse"
 local checkpoint = require "dgl.checkpoint"
 local core = require "dgl.core"
 local folder = require "dgl.train.folder"
@@ -60,7 +59,8 @@ local function read_line(about, list)
     core.internal.raise "flags: expected a description of the script, and a list of flags"
   end
   if type(arg) ~= "table" then core.internal.raise "flags: there is no table `arg` to read them from" end
-  local parser = argparse((arg[0] or "script"):match "[^/]*$", about)
+  if package.loaded["dgl.embedded"] then core.internal.raise "flags: an embedded script has no command line" end
+  local parser = require "argparse"((arg[0] or "script"):match "[^/]*$", about)
   for _, flag in ipairs(list) do
     declare(parser, flag)
   end

@@ -2,10 +2,11 @@
 
 #include <dlfcn.h>
 #include <math.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char LIBRARY[] = "libopenblas.so.0", THREADS[] = "OPENBLAS_NUM_THREADS";
+static const char LIBRARY[] = "libopenblas.so.0";
 
 /* Fortran's interface: everything by address, and the length of each string at the end. */
 typedef void dgetrf_function(const int *m, const int *n, double *a, const int *lda, int *pivot, int *info);
@@ -20,15 +21,15 @@ typedef void sgesdd_function(const char *job, const int *m, const int *n, float 
 
 /* ---- Loading ---- */
 
-/* OpenBLAS starts its threads as it loads, and only the environment can stop it. They would spin beside ours. */
+/* As it loads, OpenBLAS starts a thread for each core that the caller may use, and they would spin beside ours. Setting
+ * its environment variable instead would race with the host's other threads. */
 static dgl_status load_without_threads(dgl_env *env, void **library) {
-  const char *setting = getenv(THREADS);
-  char *kept = setting ? dgl_copy_text(env, setting) : NULL;
-  if (setting && !kept) return DGL_ENOMEM;
-  (void)setenv(THREADS, "1", 1);
+  cpu_set_t allowed, here;
+  CPU_ZERO(&here);
+  CPU_SET(sched_getcpu(), &here);
+  bool pinned = sched_getaffinity(0, sizeof allowed, &allowed) == 0 && sched_setaffinity(0, sizeof here, &here) == 0;
   *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-  (void)(kept ? setenv(THREADS, kept, 1) : unsetenv(THREADS));
-  dgl_free(env, kept);
+  if (pinned) (void)sched_setaffinity(0, sizeof allowed, &allowed);
   if (*library) return DGL_OK;
   return dgl_fail(env, DGL_EDEVICE, "inverse, logdet, saxe and the SVD need OpenBLAS (Debian's libopenblas0): %s",
                   dlerror());

@@ -30,6 +30,9 @@ int luaopen_dgl_core(lua_State *L);
 /* The Lua state's context, for the program that embeds it. It lasts until finalizers set after this call have run. */
 dgl_context *dgl_require_context(lua_State *L);
 
+/* Pushes the Lua state's binding, or nil if dgl has not been required. */
+dgl_binding *dgl_push_binding(lua_State *L);
+
 /* ---- errors.c ---- */
 
 /* Raises at the script's own line, skipping C frames and dgl's Lua modules. The format is printf's. */

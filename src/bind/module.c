@@ -49,10 +49,14 @@ __attribute__((visibility("default"))) int luaopen_dgl_core(lua_State *L) {
   return 1;
 }
 
+dgl_binding *dgl_push_binding(lua_State *L) {
+  lua_getfield(L, LUA_REGISTRYINDEX, BINDING);
+  return lua_touserdata(L, -1);
+}
+
 dgl_context *dgl_require_context(lua_State *L) {
   luaL_requiref(L, MODULE, luaopen_dgl_core, 0);
-  lua_getfield(L, LUA_REGISTRYINDEX, BINDING);
-  const dgl_binding *binding = lua_touserdata(L, -1);
+  const dgl_binding *binding = dgl_push_binding(L);
   lua_pop(L, 2);
   return binding->context;
 }

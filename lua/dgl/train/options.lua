@@ -62,7 +62,7 @@ local DESCRIBED = {
   keep = of_type "table"(),
   state = of_type "table"(),
   flags = options.kind("what dgl.flags.training gave", function(x) return flags.settings(x) ~= nil end)(),
-  quiet = options.boolean(false),
+  quiet = options.boolean(package.loaded["dgl.embedded"] == true),
 }
 
 ---@param given dgl.train.Options

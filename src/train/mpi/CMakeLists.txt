@@ -15,4 +15,3 @@ target_link_libraries(dgl_mpi PRIVATE MPI::MPI_C)
 set_target_properties(dgl_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/dgl
                                          INSTALL_RPATH_USE_LINK_PATH ON)
 add_dependencies(dgl dgl_mpi)
-install(TARGETS dgl_mpi DESTINATION lib/lua/5.4/dgl)
