@@ -4,7 +4,7 @@ local dgl = require "dgl"
 
 local options, saved =
   dgl.flags.training("Trains an inflector on lines of lemma, form and tag;tag, with tabs between.", {
-    { "epochs", 20 },
+    { "epochs", 12 },
     { "rate", 0.003 },
     { "embed", 48, "Size of the vector of a character or a tag." },
     { "hidden", 128, "Size of the LSTMs' states." },
@@ -35,7 +35,7 @@ end
 local function characters_of(word) return ids_of(word, utf8.charpattern, vocab.characters) end
 local function tags_of(item) return ids_of(item.tags, "[^;]+", vocab.tags) end
 
-local train = saved and {} or read(options.train, 300)
+local train = saved and {} or read(options.train, 500)
 for _, item in ipairs(train) do
   characters_of(item.lemma .. item.form)
   tags_of(item)

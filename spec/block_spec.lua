@@ -241,6 +241,15 @@ describe("dgl.block", function()
     assert.same({ 1, 6 }, flat(block(x)))
   end)
 
+  it("sees a parameter frozen and thawed between calls", function()
+    local block = dgl.block(function(e) return (W:exp() * e):sum_elems() end)
+    for _, updated in ipairs { false, true, false } do
+      W:set_updated(updated)
+      block(x):backward { full = true }
+      assert.equal(updated, model:gradient_norm() > 0)
+    end
+  end)
+
   it("works under dgl.map, and round it", function()
     local block = dgl.block(function(e, k)
       return dgl.sum(dgl.map({ 1, k }, function(by) return e * by end))
@@ -255,6 +264,8 @@ describe("dgl.block", function()
     for message, f in pairs {
       ["scalar: a value cannot be read inside a block"] = function(e) return e * e[1]:scalar() end,
       ["parameter:value: a value cannot be read inside a block"] = function() return W:value() end,
+      ["gradient: a value cannot be read inside a block"] = function() return x:gradient() end,
+      ["gradient_norm: a value cannot be read inside a block"] = function() return model:gradient_norm() end,
       ["value: a value cannot be read inside a block"] = function(e) return dgl.map({ e, e }, e.value) end,
       ["a block uses an expression from outside"] = function(e) return e + x end,
       ["uses an expression from outside; pass it as an argument"] = function() return { x } end,

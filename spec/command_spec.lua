@@ -161,6 +161,13 @@ describe("Ctrl-C #process", function()
     assert.matches("interrupted", run.err)
   end)
 
+  it("reaches a call of dgl.map, and leaves the graph free", function()
+    local run = interrupted [[
+      print(select(2, pcall(dgl.map, { 1, 2 }, function(i) dgl.input(i):scalar() press() print "went on" end)))
+      dgl.graph()]]
+    assert.same({ out = "(command line):1: interrupted\n", err = "", status = 0 }, run)
+  end)
+
   it("can be caught, once", function()
     local run = interrupted "print(pcall(press)) print(dgl.input(2):square():scalar())"
     assert.same({ out = "false\t(command line):1: interrupted\n4.0\n", err = "", status = 0 }, run)

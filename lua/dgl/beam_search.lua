@@ -38,7 +38,7 @@ local function count_symbols(scores, stop)
   local shape = type(scores) == "userdata" and scores.shape and scores:shape()
   if not shape or shape.batch > 1 or (shape[2] or 1) > 1 or shape[3] then
     local got = shape and layer.shape_text(shape) .. " with a batch of " .. shape.batch or options.show(scores)
-    raise("beam_search: the step must return a vector of scores, got " .. got)
+    return raise("beam_search: the step must return a vector of scores, got " .. got)
   end
   if stop and stop > shape[1] then
     raise(("beam_search: stop is %d, but there are %d scores"):format(stop, shape[1]))

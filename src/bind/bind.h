@@ -147,6 +147,11 @@ dgl_tensor *dgl_new_tensor(lua_State *L, const dgl_shape *shape);
  * number fills it, a flat table must have its size, and a nested table or a tensor must have that shape. */
 const dgl_tensor *dgl_push_as_tensor(lua_State *L, const char *what, int index, const dgl_shape *shape);
 
+/* ---- block.c ---- */
+
+/* For reads that do not compute in the current graph, and so would not notice. A template would keep what they gave. */
+void dgl_check_untraced(lua_State *L, const char *what);
+
 /* ---- model.c ---- */
 
 typedef struct {

@@ -53,6 +53,10 @@ static void push_copy(lua_State *L, const dgl_binding *b, int index, const dgl_i
 
 /* ---- Tracing ---- */
 
+void dgl_check_untraced(lua_State *L, const char *what) {
+  if (dgl_context_of(L)->graph->trace) dgl_raise(L, "%s: a value cannot be read inside a block", what);
+}
+
 static void describe_generator(lua_State *L, dgl_binding *b) {
   int top = lua_gettop(L);
   luaL_requiref(L, LUA_MATHLIBNAME, luaopen_math, 0);
@@ -199,7 +203,7 @@ static void describe_surroundings(dgl_describer *d, const block *self) {
 
 static int push_copied_results(lua_State *L, const dgl_binding *b, const dgl_template *t, const dgl_id *output) {
   size_t bytes = (size_t)dgl_template_outputs(t) * sizeof *output;
-  dgl_id few[SHORT_LIST], *own = bytes <= sizeof few ? few : lua_newuserdatauv(L, bytes, 0);
+  dgl_id few[SHORT_LIST] = {0}, *own = bytes <= sizeof few ? few : lua_newuserdatauv(L, bytes, 0);
   const dgl_id *next = bytes ? memcpy(own, output, bytes) : own; /* a finalizer may need `ids` meanwhile */
   lua_rawgetp(L, lua_upvalueindex(DGL_BLOCK_KEPT), t);
   lua_rawgeti(L, -1, RESULTS);
@@ -224,7 +228,7 @@ static int call_function(lua_State *L) {
 int dgl_call_block(lua_State *L) {
   block *self = block_of(L);
   dgl_binding *b = self->binding;
-  if (!b->context) dgl_open_binding(L);
+  if (!b->context) dgl_raise(L, "dgl has been closed");
   dgl_graph *g = b->context->graph;
   if (dgl_is_watched(g) || self->plain_in == g->serial) return call_function(L); /* a watcher must see each operation */
   if (b->context->postponed.count || b->context->busy) dgl_check(L, WHAT, dgl_settle(b->context));

@@ -28,7 +28,7 @@ typedef struct dgl_map {
 /* ---- Reads ---- */
 
 static bool can_wait(lua_State *L, const dgl_binding *b) {
-  return b->map && b->map->running == L && lua_isyieldable(L) && !b->context->graph->trace;
+  return b->map && b->map->running == L && lua_isyieldable(L) && !b->context->graph->trace && !b->context->busy;
 }
 
 bool dgl_wait_for(lua_State *L, dgl_binding *b, int index) {
@@ -137,10 +137,11 @@ static int run_rounds(lua_State *L, int status, lua_KContext unused) {
   (void)unused;
   dgl_binding *b = dgl_open_binding(L);
   map *m = lua_touserdata(L, STATE);
+  if (m->root != m && !can_wait(L, b)) dgl_raise(L, "map: a call's coroutine was resumed by the script");
   for (; m->waiting; status = LUA_OK) {
     dgl_id oldest = oldest_wanted(m);
     if (m->root == m) {
-      if (oldest >= m->served) m->served = (dgl_id)b->context->graph->nodes.count;
+      if (oldest >= m->served) m->served = DGL_MAX((dgl_id)b->context->graph->nodes.count, oldest + 1);
       if (b->missed.count) dgl_graph_revive(b->context->graph, b->missed.at, b->missed.count);
       b->missed.count = 0;
     } else if (status != LUA_YIELD) {

@@ -142,6 +142,7 @@ static int model_count(lua_State *L) {
 static int model_gradient_norm(lua_State *L) {
   const char *what = "model:gradient_norm";
   const dgl_collection *c = dgl_check_collection(L, what, 1);
+  dgl_check_untraced(L, what);
   double norm;
   dgl_check(L, what, dgl_gradient_norm(c->context, c->parameters.at, c->parameters.count, &norm));
   lua_pushnumber(L, norm);

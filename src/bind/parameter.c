@@ -1,7 +1,6 @@
 /* The methods that parameters have of their own, as opposed to those that they share with expressions. */
 #include "bind/model.h"
 #include "bind/tensor.h"
-#include "graph/node.h"
 
 dgl_parameter *dgl_check_parameter(lua_State *L, const char *what, int index) {
   const dgl_parameter_object *object = dgl_check_object(L, what, index, DGL_PARAMETER);
@@ -53,13 +52,9 @@ int dgl_set_element(lua_State *L) {
   return 0;
 }
 
-static void check_untraced(lua_State *L, const char *what) {
-  if (dgl_context_of(L)->graph->trace) dgl_raise(L, "%s: a value cannot be read inside a block", what);
-}
-
 static int parameter_value(lua_State *L) {
   const char *what = "parameter:value";
-  check_untraced(L, what);
+  dgl_check_untraced(L, what);
   dgl_tensor *t = dgl_new_tensor(L, &dgl_check_parameter(L, what, 1)->shape);
   dgl_parameter *p = dgl_check_parameter(L, what, 1);
   dgl_check(L, what, dgl_parameter_read(p, 0, p->size, t->values));
@@ -68,7 +63,7 @@ static int parameter_value(lua_State *L) {
 
 static int parameter_gradient(lua_State *L) {
   const char *what = "parameter:gradient";
-  check_untraced(L, what);
+  dgl_check_untraced(L, what);
   dgl_tensor *t = dgl_new_tensor(L, &dgl_check_parameter(L, what, 1)->shape);
   dgl_check(L, what, dgl_parameter_read_gradient(dgl_check_parameter(L, what, 1), t->values));
   return 1;

@@ -56,7 +56,11 @@ int dgl_return_value(lua_State *L, int index) {
 }
 
 static int expression_value(lua_State *L) { return dgl_return_value(L, 1); }
-static int expression_gradient(lua_State *L) { return push_tensor(L, "gradient", 1, dgl_graph_gradient); }
+
+static int expression_gradient(lua_State *L) {
+  dgl_check_untraced(L, "gradient");
+  return push_tensor(L, "gradient", 1, dgl_graph_gradient);
+}
 
 static int finish_scalar(lua_State *L, int status, lua_KContext unused) {
   (void)status, (void)unused;
