@@ -72,5 +72,6 @@ set(CPACK_DEBIAN_MAIN_PACKAGE_DEPENDS "lua-argparse, libopenblas0")
 set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "lua5.4, liblua5.4-dev, graphviz, lua-rex-pcre2")
 set(CPACK_DEBIAN_CUDA_DESCRIPTION "The module for GPUs. It needs the cuBLAS of the toolkit that it was built with.")
 set(CPACK_DEBIAN_CUDA_PACKAGE_SHLIBDEPS OFF) # toolkits seldom come from Debian
+set(CPACK_DEBIAN_MPI_PACKAGE_RECOMMENDS openmpi-bin)
 set(CPACK_DEBIAN_MPI_DESCRIPTION "The module for training across machines.")
 include(CPack)

@@ -21,7 +21,7 @@ local parallel = {}
 ---@field learn fun(datum: any, training: boolean): number|dgl.Expression runs in a worker, and returns the loss
 ---@field save? fun() runs in the parent after the best dev loss so far, or without `dev` after each chunk
 ---@field monitor? fun(report: dgl.parallel.Report): boolean? runs in the parent after each chunk; false stops training
----@field log? file* for progress lines; standard error by default
+---@field log? file* for progress lines; standard error by default, unless dgl is embedded
 
 ---@class dgl.parallel.Report
 ---@field epochs number done so far, as a fraction
@@ -59,7 +59,7 @@ local function read_job(given)
     learn = options.required(callable()),
     save = callable(),
     monitor = callable(),
-    log = file(io.stderr),
+    log = file(package.loaded["dgl.embedded"] and { write = function() end } or io.stderr),
   })
 end
 
