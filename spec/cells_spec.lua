@@ -2,7 +2,6 @@
 local dgl = require "dgl"
 local expect = require "spec.support.expect"
 
-local block = require("dgl.core").internal.block
 local RUNS = tonumber(os.getenv "DGL_TEST_PROGRAMS") or 150
 
 -- A gated cell from x, h and c to a new h and c, of a form that the seed decides.
@@ -85,7 +84,7 @@ end
 describe("a cell as a block", function()
   it("has the plain function's values and gradients, whatever its form", function()
     for seed = 1, RUNS do
-      local plain, planned = observe(seed, function(cell) return cell end), observe(seed, block)
+      local plain, planned = observe(seed, function(cell) return cell end), observe(seed, dgl.block)
       assert.equal(#plain, #planned)
       for n = 1, #plain do
         local got = planned[n]:flat()
@@ -102,7 +101,7 @@ describe("a cell as a block", function()
     for _, name in ipairs { "Wi", "Wf", "Wo", "Ui", "Uf", "Uo" } do
       p[name] = model:parameter({ 4, 4 }, { name = name })
     end
-    local cell = block(function(x, h, c)
+    local cell = dgl.block(function(x, h, c)
       c = dgl.cmult(dgl.logistic(p.Wf * x + p.Uf * h), c) + dgl.tanh(p.Wi * x + p.Ui * h)
       return dgl.cmult(dgl.logistic(p.Wo * x + p.Uo * h), c), c
     end)
@@ -120,15 +119,35 @@ describe("a cell as a block", function()
 
   it("computes once what depends on parameters alone", function()
     local W = dgl.model():parameter({ 2, 2 }, { init = 3 })
-    local cell = block(function(x) return W:square() * x end)
+    local cell = dgl.block(function(x) return W:square() * x end)
     local g = dgl.graph()
     expect.close({ 324, 324 }, cell(cell(dgl.input { 1, 1 })):value())
     assert.matches("square 1/1", steps_of(g), 1, true)
   end)
 
+  it("of a library layer follows its parameters from graph to graph", function()
+    local model = dgl.model()
+    for _, layer in ipairs { dgl.nn.lstm, dgl.nn.gru, dgl.nn.coupled_lstm } do
+      local rnn = layer(model, { input = 3, hidden = 4, layers = 2 })
+      local function pass(options)
+        dgl.graph(options)
+        model:zero_gradients()
+        local outputs = rnn:transduce { dgl.input(1, 3), dgl.tensor(2, 3), dgl.input(3, 3), dgl.input(4, 3) }
+        local loss = dgl.sum(outputs):sum_elems()
+        loss:backward()
+        return { loss:scalar(), model:gradient_norm() }
+      end
+      for i, p in ipairs(rnn:parameters()) do
+        p:set(dgl.tensor(i / 10, p:shape()))
+        p:set_updated(i % 2 == 0)
+        expect.close(pass { immediate = true }, pass(), 1e-4)
+      end
+    end
+  end)
+
   it("keeps the slope of a result that is not used out of the gradients", function()
     local p = dgl.model():parameter(1, { init = 0 })
-    local cell = block(function(x)
+    local cell = dgl.block(function(x)
       local c = x * 2
       return c:sqrt(), c
     end)

@@ -5,7 +5,7 @@ local BF16 = table.concat(dgl.configure().instruction_sets, " "):match "%S*bf16"
 
 local function rounded(x)
   local bits = ("I4"):unpack(("f"):pack(x))
-  return (("f"):unpack(("I4"):pack(bits + 0x7fff + (bits >> 16 & 1) & 0xffff0000)))
+  return (("f"):unpack(("I4"):pack((bits + 0x7fff + bits // 0x10000 % 2) // 0x10000 * 0x10000)))
 end
 
 local function random(shape, round)

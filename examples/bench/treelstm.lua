@@ -5,7 +5,7 @@ local cmult, logistic, tanh = dgl.cmult, dgl.logistic, dgl.tanh
 local CLASSES = 5
 
 -- To time the same cells as plain functions, set DGL_BENCH_NO_BLOCKS.
-local block = os.getenv "DGL_BENCH_NO_BLOCKS" and function(cell) return cell end or require("dgl.core").internal.block
+local block = os.getenv "DGL_BENCH_NO_BLOCKS" and function(cell) return cell end or dgl.block
 
 ---@param model dgl.Model
 ---@param job Job

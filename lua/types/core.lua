@@ -125,6 +125,12 @@ function internal.split(line) end
 ---@return F
 function internal.block(body) end
 
+---`h, c = step(inputs[i], h, c); outputs[i] = h` for each input in turn, from nil.
+---@param step function
+---@param inputs table
+---@param outputs table
+function internal.scan(step, inputs, outputs) end
+
 ---Runs `body` on each item, in coroutines that take turns at each read.
 ---@param list any[]
 ---@param body function

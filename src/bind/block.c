@@ -13,12 +13,24 @@ enum { GRAPH = 0, RESULTS = 1 };      /* integer keys of KEPT, and of its table 
 
 static const char WHAT[] = "block";
 
+/* The last call of one of dgl's own cells, if its arguments were a few inputs and nils. The next is usually like it. */
+enum { FEW = 8 };
+
+typedef struct {
+  uint64_t epoch;
+  const dgl_template *template;
+  int arguments;
+  const dgl_type *type[FEW]; /* NULL for nil */
+} recent_call;
+
 typedef struct {
   dgl_binding *binding;
   uint64_t serial;
   uint64_t plain_in; /* the serial of a graph in which the function is called instead */
-  bool own;          /* the function is dgl's, and captures nothing that changes */
+  bool own;          /* the function is dgl's, and captures nothing that changes, so its traces outlast a graph */
   bool repeatable;   /* the last trace changed nothing, and drew nothing from math.random */
+  recent_call recent;
+  dgl_settled settled;
 } block;
 
 static block *block_of(lua_State *L) { return lua_touserdata(L, lua_upvalueindex(DGL_BLOCK_STATE)); }
@@ -151,7 +163,7 @@ static void keep(lua_State *L, const dgl_graph *g, const dgl_template *t) {
 }
 
 /* The function may call other blocks, so the key and the inputs are set aside while it runs. */
-static const dgl_template *trace_function(lua_State *L, block *self, int arguments, bool described) {
+static const dgl_template *trace_function(lua_State *L, block *self, int arguments, bool described, bool lasts) {
   dgl_binding *b = self->binding;
   dgl_graph *g = b->context->graph;
   size_t words = b->words.count, inputs = b->ids.count;
@@ -182,6 +194,7 @@ static const dgl_template *trace_function(lua_State *L, block *self, int argumen
   const dgl_template *made;
   dgl_check(L, WHAT,
             dgl_trace_end(g, &trace, b->ids.at, (int32_t)b->ids.count, key, (int32_t)lua_tointeger(L, -1), &made));
+  if (lasts && self->repeatable && dgl_template_note(made) == RETURNS_NODES) dgl_template_keep(g, key, made);
   lua_pushvalue(L, keeper);
   keep(L, g, made);
   b->ids.count = 0;
@@ -191,14 +204,14 @@ static const dgl_template *trace_function(lua_State *L, block *self, int argumen
 
 /* ---- Calling ---- */
 
-static void describe_surroundings(dgl_describer *d, const block *self) {
+static void describe_surroundings(dgl_describer *d, block *self) {
   dgl_binding *b = d->binding;
   for (size_t k = 1; k < b->ids.count; k++) {
     size_t first = first_equal(self, b->ids.at, k);
     if (first < k) dgl_add_word(d->L, b, (uint64_t)1 << 63 | first << 32 | k);
   }
   dgl_add_word(d->L, b, (uintptr_t)b->context->device);
-  dgl_describe_captured(d, lua_upvalueindex(DGL_BLOCK_FUNCTION));
+  dgl_describe_own_function(d, &self->settled);
 }
 
 static int push_copied_results(lua_State *L, const dgl_binding *b, const dgl_template *t, const dgl_id *output) {
@@ -225,15 +238,17 @@ static int call_function(lua_State *L) {
   return lua_gettop(L);
 }
 
-int dgl_call_block(lua_State *L) {
-  block *self = block_of(L);
-  dgl_binding *b = self->binding;
-  if (!b->context) dgl_raise(L, "dgl has been closed");
-  dgl_graph *g = b->context->graph;
-  if (dgl_is_watched(g) || self->plain_in == g->serial) return call_function(L); /* a watcher must see each operation */
-  if (b->context->postponed.count || b->context->busy) dgl_check(L, WHAT, dgl_settle(b->context));
+/* Only inputs and nil mean the same in a later graph: another object may by then have an argument's address. */
+static bool means_the_same_later(lua_State *L, const block *self, int arguments) {
+  bool same = self->own;
+  for (int i = 1; same && i <= arguments; i++) same = lua_isnil(L, i) || dgl_is_input(L, self->binding, i);
+  return same;
+}
 
-  int arguments = lua_gettop(L);
+/* Describes the call whose arguments are the first on the stack, and leaves its inputs in the binding's `ids`. */
+static const dgl_template *find_template(lua_State *L, block *self, int arguments) {
+  dgl_binding *b = self->binding;
+  dgl_graph *g = b->context->graph;
   dgl_describer d;
   dgl_start_describing(&d, L, b, DGL_MOST_CAPTURED, 0);
   b->ids.count = 0;
@@ -244,20 +259,138 @@ int dgl_call_block(lua_State *L) {
     id && !(dgl_node_at(g, id)->flags & DGL_FACTORED) ? dgl_describe_input(L, b, id) : dgl_describe_argument(&d, i);
   }
   if (!self->own) describe_surroundings(&d, self);
-  const dgl_template *t = d.room >= 0 ? dgl_template_find(g, (dgl_key){b->words.at, b->words.count}) : NULL;
-  if (!t) t = trace_function(L, self, arguments, d.room >= 0);
+  dgl_key key = {b->words.at, b->words.count};
+  const dgl_template *t = d.room >= 0 ? dgl_template_find(g, key) : NULL;
+  if (t) return t;
+  bool lasts = means_the_same_later(L, self, arguments);
+  if (lasts) dgl_check(L, WHAT, dgl_template_recall(g, key, &t));
+  return t ? t : trace_function(L, self, arguments, d.room >= 0, lasts);
+}
 
-  int32_t outputs = dgl_template_outputs(t);
-  size_t inputs = b->ids.count;
-  if (inputs + (size_t)outputs > b->ids.capacity)
-    dgl_check(L, WHAT, dgl_reserve(&b->context->env, &b->ids, inputs + (size_t)outputs));
-  dgl_id *output = b->ids.at + inputs;
-  dgl_status status = dgl_replay(g, t, b->ids.at, output);
+/* Returns the outputs, which follow the inputs in the binding's `ids`. */
+static const dgl_id *replay(lua_State *L, dgl_binding *b, const dgl_template *t) {
+  size_t inputs = b->ids.count, outputs = (size_t)dgl_template_outputs(t);
+  if (inputs + outputs > b->ids.capacity) dgl_check(L, WHAT, dgl_reserve(&b->context->env, &b->ids, inputs + outputs));
+  dgl_check(L, WHAT, dgl_replay(b->context->graph, t, b->ids.at, b->ids.at + inputs));
+  return b->ids.at + inputs;
+}
+
+DGL_HOT dgl_id node_at(lua_State *L, const dgl_graph *g, int index) {
+  uint64_t serial = dgl_serial_at(L, index);
+  return serial < DGL_SERIALS ? dgl_node_with_serial(g, serial) : 0;
+}
+
+DGL_HOT const dgl_type *type_of(const dgl_graph *g, dgl_id id) { return dgl_node_at(g, id)->kind->type; }
+
+static void remember_call(lua_State *L, block *self, int arguments, const dgl_template *t) {
+  const dgl_context *context = self->binding->context;
+  recent_call *r = &self->recent;
+  *r = (recent_call){0, t, arguments};
+  if (arguments > FEW || dgl_template_outputs(t) > FEW || dgl_template_note(t) != RETURNS_NODES) return;
+  for (int i = 0; i < arguments; i++) {
+    dgl_id id = node_at(L, context->graph, i + 1);
+    if (id ? type_of(context->graph, id)->factored : !lua_isnil(L, i + 1)) return;
+    r->type[i] = id ? type_of(context->graph, id) : NULL;
+  }
+  r->epoch = context->epoch;
+}
+
+/* Anything that would make a call do more than replay either moves the epoch on or shows here. */
+DGL_HOT bool is_recent(const block *self, int arguments) {
+  const dgl_context *context = self->binding->context;
+  return self->recent.epoch == context->epoch && self->recent.arguments == arguments && !context->postponed.count &&
+         !context->busy;
+}
+
+DGL_HOT bool is_like_recent(lua_State *L, const block *self, int arguments, dgl_id *input) {
+  const dgl_graph *g = self->binding->context->graph;
+  if (!is_recent(self, arguments)) return false;
+  for (int i = 0; i < arguments; i++) {
+    const dgl_type *type = self->recent.type[i];
+    if (type ? type_of(g, *input++ = node_at(L, g, i + 1)) != type : !lua_isnil(L, i + 1)) return false;
+  }
+  return true;
+}
+
+DGL_HOT void replay_recent(lua_State *L, const block *self, const dgl_id *input, dgl_id *output) {
+  dgl_status status = dgl_replay(self->binding->context->graph, self->recent.template, input, output);
   if (status != DGL_OK) dgl_check(L, WHAT, status);
-  if (dgl_template_note(t) == RETURNS_COPY) return push_copied_results(L, b, t, output);
+}
+
+DGL_HOT int push_outputs(lua_State *L, const dgl_graph *g, const dgl_template *t, const dgl_id *output) {
+  int32_t outputs = dgl_template_outputs(t);
   if (outputs > SHORT_LIST) luaL_checkstack(L, outputs, NULL);
   for (int32_t k = 0; k < outputs; k++) dgl_push_handle(L, g, output[k]);
   return outputs;
+}
+
+int dgl_call_block(lua_State *L) {
+  block *self = block_of(L);
+  dgl_binding *b = self->binding;
+  if (!b->context) dgl_raise(L, "dgl has been closed");
+  dgl_graph *g = b->context->graph;
+  int arguments = lua_gettop(L);
+  dgl_id few_inputs[FEW], few_outputs[FEW];
+  if (is_like_recent(L, self, arguments, few_inputs)) {
+    replay_recent(L, self, few_inputs, few_outputs);
+    return push_outputs(L, g, self->recent.template, few_outputs);
+  }
+  if (dgl_is_watched(g) || self->plain_in == g->serial) return call_function(L); /* a watcher must see each operation */
+  if (b->context->postponed.count || b->context->busy) dgl_check(L, WHAT, dgl_settle(b->context));
+  const dgl_template *t = find_template(L, self, arguments);
+  const dgl_id *output = replay(L, b, t);
+  if (self->own && self->plain_in != g->serial) remember_call(L, self, arguments, t);
+  return dgl_template_note(t) == RETURNS_COPY ? push_copied_results(L, b, t, output) : push_outputs(L, g, t, output);
+}
+
+/* ---- internal.scan(step, inputs, outputs): `h, c = step(inputs[i], h, c); outputs[i] = h` for each input ---- */
+
+enum { STEP = 1, INPUTS, OUTPUTS, H, C };
+
+/* Takes the steps from i on that are like the block's last, without a call into Lua. Returns the first one left. */
+static lua_Integer scan_alike(lua_State *L, const block *self, lua_Integer i, lua_Integer length) {
+  if (!self || !self->binding->context || !is_recent(self, 3)) return i;
+  const dgl_graph *g = self->binding->context->graph;
+  const dgl_type *const *type = self->recent.type;
+  dgl_id input[] = {0, node_at(L, g, H), node_at(L, g, C)}, output[FEW] = {0};
+  lua_Integer first = i;
+  for (; i <= length; i++) {
+    lua_rawgeti(L, INPUTS, i);
+    input[0] = node_at(L, g, -1);
+    lua_pop(L, 1);
+    if (type_of(g, input[0]) != type[0] || type_of(g, input[1]) != type[1] ||
+        (input[2] ? type_of(g, input[2]) : NULL) != type[2])
+      break;
+    replay_recent(L, self, input, output);
+    memcpy(input + 1, output, 2 * sizeof *output);
+    dgl_push_handle(L, g, output[0]);
+    lua_rawseti(L, OUTPUTS, i);
+  }
+  for (int k = 0; i > first && k < 2 && output[k]; k++) {
+    dgl_push_handle(L, g, output[k]);
+    lua_replace(L, H + k);
+  }
+  return i;
+}
+
+static int scan(lua_State *L) {
+  luaL_checktype(L, INPUTS, LUA_TTABLE);
+  luaL_checktype(L, OUTPUTS, LUA_TTABLE);
+  lua_settop(L, OUTPUTS);
+  lua_settop(L, C);
+  bool is_block = lua_tocfunction(L, STEP) == dgl_call_block && lua_getupvalue(L, STEP, DGL_BLOCK_STATE);
+  const block *self = is_block ? lua_touserdata(L, -1) : NULL;
+  for (lua_Integer i = 1, length = luaL_len(L, INPUTS); i <= length; i = scan_alike(L, self, i + 1, length)) {
+    lua_pushvalue(L, STEP);
+    lua_geti(L, INPUTS, i);
+    lua_pushvalue(L, H);
+    lua_pushvalue(L, C);
+    lua_call(L, 3, 2);
+    lua_replace(L, C);
+    lua_copy(L, -1, H);
+    lua_rawseti(L, OUTPUTS, i);
+  }
+  return 0;
 }
 
 /* A closure over the binding, KNOWN and KEPT, which all blocks share. */
@@ -266,7 +399,9 @@ static int block_new(lua_State *L) {
   dgl_binding *b = dgl_open_binding(L);
   bool own = lua_toboolean(L, lua_upvalueindex(4));
   lua_pushvalue(L, lua_upvalueindex(1));
-  *(block *)lua_newuserdatauv(L, sizeof(block), 0) = (block){b, b->definitions++, UINT64_MAX, own};
+  *(block *)lua_newuserdatauv(L, sizeof(block), 1) = (block){b, b->definitions++, UINT64_MAX, own};
+  lua_newtable(L);
+  lua_setiuservalue(L, -2, 1);
   lua_pushvalue(L, 1);
   lua_pushvalue(L, lua_upvalueindex(2));
   lua_pushvalue(L, lua_upvalueindex(3));
@@ -278,6 +413,7 @@ static int block_new(lua_State *L) {
 int dgl_open_block(lua_State *L) {
   enum { MODULE = 1, INTERNAL, KNOWN, KEPT };
   luaL_getsubtable(L, MODULE, "internal");
+  dgl_set_functions(L, (const luaL_Reg[]){{"scan", scan}, {NULL, NULL}});
   lua_newtable(L);
   dgl_set_lua_functions(L, "dgl.captures.known", (const char *const[]){"classify", NULL});
   lua_newtable(L);

@@ -96,13 +96,38 @@ static int push_known(lua_State *L, dgl_context *context, int function) {
 
 static inline void describe_typed(dgl_describer *d, int index, int type);
 
+static bool is_settled(const dgl_describer *d, int index, int type) {
+  if (type == LUA_TUSERDATA) return dgl_to_object(d->L, d->binding, index, DGL_PARAMETER);
+  if (type != LUA_TTABLE && type != LUA_TFUNCTION) return false;
+  if (lua_tocfunction(d->L, index) == dgl_call_block) return false;
+  lua_pushvalue(d->L, index);
+  bool settled = lua_rawget(d->L, lua_upvalueindex(DGL_BLOCK_KNOWN)) == LUA_TBOOLEAN && lua_toboolean(d->L, -1);
+  lua_pop(d->L, 1);
+  return settled;
+}
+
+static void settle(lua_State *L, dgl_settled *settled, int k, int value) {
+  lua_getiuservalue(L, lua_upvalueindex(DGL_BLOCK_STATE), 1);
+  lua_pushvalue(L, value);
+  lua_rawseti(L, -2, k);
+  lua_pop(L, 1);
+  settled->address[k - 1] = lua_topointer(L, value);
+}
+
 /* `fields` lists what the function uses of each. They pile up on the stack, since a pop costs as much as the rest. */
-static void describe_upvalues(dgl_describer *d, int function, int fields) {
+static void describe_upvalues(dgl_describer *d, int function, int fields, dgl_settled *settled) {
   enum { MOST_UPVALUES = 255 };
   lua_State *L = d->L;
   luaL_checkstack(L, MOST_UPVALUES + SLOTS, NULL);
   for (int k = 1; d->room >= 0 && lua_getupvalue(L, function, k); k++) {
-    int value = fields + k, type = lua_type(L, value);
+    int value = fields + k;
+    const void *address = settled && k <= DGL_MOST_SETTLED ? lua_topointer(L, value) : NULL;
+    if (address && address == settled->address[k - 1]) {
+      add(d, (uintptr_t)address);
+      continue;
+    }
+    int type = lua_type(L, value);
+    if (address && is_settled(d, value, type)) settle(L, settled, k, value);
     if (type == LUA_TUSERDATA) {
       describe_userdata(d, value);
     } else if (type != LUA_TTABLE) {
@@ -116,11 +141,11 @@ static void describe_upvalues(dgl_describer *d, int function, int fields) {
   }
 }
 
-static void describe_function(dgl_describer *d, int index) {
+static void describe_function(dgl_describer *d, int index, dgl_settled *settled) {
   lua_State *L = d->L;
   int known = lua_gettop(L) + 1;
   if (push_known(L, d->binding->context, index) == LUA_TTABLE) {
-    describe_upvalues(d, index, known);
+    describe_upvalues(d, index, known, settled);
   } else if (!lua_toboolean(L, known)) {
     d->room = -1;
   } else if (lua_tocfunction(L, index) == dgl_call_block) {
@@ -138,7 +163,7 @@ static void describe_reachable(dgl_describer *d, int index, int type) {
     if (d->seen[k] == address) return;
   d->seen[d->visited++] = address;
   luaL_checkstack(d->L, SLOTS, NULL);
-  type == LUA_TTABLE ? describe_table(d, index) : describe_function(d, index);
+  type == LUA_TTABLE ? describe_table(d, index) : describe_function(d, index, NULL);
 }
 
 static inline void describe_typed(dgl_describer *d, int index, int type) {
@@ -157,6 +182,11 @@ static inline void describe_typed(dgl_describer *d, int index, int type) {
 }
 
 void dgl_describe_captured(dgl_describer *d, int index) { describe_typed(d, index, lua_type(d->L, index)); }
+
+void dgl_describe_own_function(dgl_describer *d, dgl_settled *settled) {
+  luaL_checkstack(d->L, SLOTS, NULL);
+  describe_function(d, lua_upvalueindex(DGL_BLOCK_FUNCTION), settled);
+}
 
 /* ---- Arguments ---- */
 

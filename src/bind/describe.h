@@ -55,6 +55,17 @@ void dgl_describe_argument(dgl_describer *d, int index);
 /* A table or function goes by its address, and by all that can be reached from it. */
 void dgl_describe_captured(dgl_describer *d, int index);
 
+/* For each of the first upvalues of a block's function, what it last held if that was an object whose address says all
+ * about it. The uservalue of the block's state keeps these alive. */
+enum { DGL_MOST_SETTLED = 32 };
+
+typedef struct {
+  const void *address[DGL_MOST_SETTLED];
+} dgl_settled;
+
+/* The same for the block's own function, on the hot path. */
+void dgl_describe_own_function(dgl_describer *d, dgl_settled *settled);
+
 int dgl_call_block(lua_State *L); /* in block.c */
 
 #endif

@@ -28,6 +28,11 @@ dgl_status dgl_trace_end(dgl_graph *g, dgl_trace *trace, const dgl_id *output, i
                          int32_t note, const dgl_template **made);
 void dgl_trace_abandon(dgl_graph *g, dgl_trace *trace);
 
+/* lasting.c. For a key that will always trace the same nodes: keeps its template for later graphs where that can be
+ * done, and makes such a one the graph's own. `found` is NULL if there is none. */
+void dgl_template_keep(dgl_graph *g, dgl_key key, const dgl_template *t);
+dgl_status dgl_template_recall(dgl_graph *g, dgl_key key, const dgl_template **found);
+
 int32_t dgl_template_outputs(const dgl_template *t);
 int32_t dgl_template_note(const dgl_template *t);
 dgl_status dgl_replay(dgl_graph *g, const dgl_template *t, const dgl_id *input, dgl_id *output);

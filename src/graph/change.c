@@ -43,14 +43,13 @@ static void outdate(dgl_graph *g) {
     first = DGL_MIN(first, leaf->id);
   }
   if (first == g->nodes.count) return;
-  g->context->epoch++;
   for (size_t id = first; id < g->nodes.count; id++) {
     dgl_node *node = &g->nodes.at[id];
     for (int k = 0; k < node->kind->inputs; k++) node->flags |= dgl_node_at(g, node->args[k])->flags & DGL_OUTDATED;
     if (id > g->asked && (node->flags & DGL_OUTDATED)) dgl_forget_plan(node);
   }
   g->planned = g->plain = (dgl_id)g->nodes.count;
-  dgl_intern_reset(&g->templates);
+  dgl_forget_templates(g);
 }
 
 dgl_status dgl_outdate_graphs(dgl_context *context) {
@@ -60,6 +59,7 @@ dgl_status dgl_outdate_graphs(dgl_context *context) {
 }
 
 void dgl_retire_leaves(const dgl_parameter *p) {
+  dgl_intern_reset(&p->context->kinds->templates);
   for (dgl_graph *g = p->context->graph; g && p->leaves; g = g->outer) {
     for (dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++) {
       if (leaf->parameter != p) continue;
@@ -94,7 +94,7 @@ dgl_status dgl_graph_invalidate(dgl_graph *g) {
   for (size_t id = 1; id < g->nodes.count; id++) g->nodes.at[id].flags &= ~(uint32_t)(DGL_OUTDATED | DGL_CHECKED);
   g->planned = g->plain = 1;
   g->asked = 0;
-  dgl_intern_reset(&g->templates);
+  dgl_forget_templates(g);
   dgl_arena_reset(&g->plans);
   for (int d = 0; d < g->context->device_count; d++) dgl_arena_reset(&g->store[d].values);
   dgl_graph_keep_memory(g, 0);
@@ -104,7 +104,7 @@ dgl_status dgl_graph_invalidate(dgl_graph *g) {
 
 void dgl_refresh_learning(dgl_context *context) {
   for (dgl_graph *g = context->graph; g; g = g->outer) {
-    dgl_intern_reset(&g->templates);
+    dgl_forget_templates(g);
     for (dgl_node *node = g->nodes.at + 1; node < g->nodes.at + g->nodes.count; node++) {
       const dgl_leaf *leaf = dgl_is_leaf(node) ? dgl_leaf_of(g, node) : NULL;
       bool learns = leaf && !leaf->constant && !leaf->parameter->frozen;

@@ -37,9 +37,9 @@ typedef struct dgl_context {
 
   struct dgl_kinds *kinds;
   struct dgl_catalog *catalog;
-  dgl_arena scratch;       /* host memory for one call: take a mark, and rewind to it */
-  uint64_t next_serial;    /* of expressions and graphs; never reused */
-  uint64_t epoch;          /* moves on whenever a parameter's node in the current graph may have changed */
+  dgl_arena scratch;    /* host memory for one call: take a mark, and rewind to it */
+  uint64_t next_serial; /* of expressions and graphs; never reused */
+  uint64_t epoch;       /* moves on whenever a parameter's node or a template of the current graph may have changed */
   uint64_t next_parameter; /* never reused */
   uint64_t inherited;      /* in a forked worker, the parameters below this id are the parent's; elsewhere 0 */
   DGL_ARRAY(dgl_parameter *) postponed;

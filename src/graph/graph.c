@@ -96,7 +96,7 @@ static void rewind_to(dgl_graph *g, const dgl_checkpoint *point) {
     dgl_arena_rewind(&g->store[d].inputs, point->inputs[d]);
     dgl_arena_rewind(&g->store[d].values, point->values[d]);
   }
-  dgl_intern_reset(&g->templates);
+  dgl_forget_templates(g);
 }
 
 static void empty(dgl_graph *g) {

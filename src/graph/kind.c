@@ -8,7 +8,7 @@ enum { MOST_BYTES = 16 << 20, SHAPE_WORDS = (sizeof(dgl_shape) + 7) / 8 };
 dgl_status dgl_kinds_open(dgl_context *context) {
   dgl_kinds *kinds = context->kinds = dgl_alloc_zeroed(&context->env, sizeof *kinds);
   if (!kinds) return DGL_ENOMEM;
-  kinds->table.arena.env = &context->env;
+  kinds->table.arena.env = kinds->templates.arena.env = &context->env;
   kinds->add = dgl_catalog_find(context->catalog, "add")->op;
   kinds->matmul = dgl_catalog_find(context->catalog, "matmul")->op;
   kinds->transpose = dgl_catalog_find(context->catalog, "transpose")->op;
@@ -22,13 +22,16 @@ dgl_status dgl_kinds_open(dgl_context *context) {
 }
 
 void dgl_kinds_close(dgl_context *context) {
-  if (context->kinds) dgl_intern_clear(&context->kinds->table);
+  if (!context->kinds) return;
+  dgl_intern_clear(&context->kinds->table);
+  dgl_intern_clear(&context->kinds->templates);
   dgl_free(&context->env, context->kinds);
 }
 
 void dgl_kinds_prune(dgl_context *context) {
   dgl_intern_table *table = &context->kinds->table;
-  if (dgl_arena_used(&table->arena) <= MOST_BYTES) return;
+  if (dgl_arena_used(&table->arena) + dgl_arena_used(&context->kinds->templates.arena) <= MOST_BYTES) return;
+  dgl_intern_reset(&context->kinds->templates);
   dgl_intern_reset(table);
   memset(context->kinds->recent, 0, sizeof context->kinds->recent);
 }

@@ -55,6 +55,7 @@ typedef struct {
 
 typedef struct dgl_kinds {
   dgl_intern_table table;
+  dgl_intern_table templates; /* lasting ones, which point to kinds and to parameters without retaining them */
   dgl_recent recent[1 << DGL_RECENT_BITS];
   const dgl_op *add, *matmul, *transpose, *transposed_matmul, *lookup, *identity, *constant, *concatenate, *pick_range;
 } dgl_kinds;

@@ -215,6 +215,12 @@ dgl_status dgl_compute(dgl_graph *g, dgl_id id);
 dgl_status dgl_unfold(dgl_graph *g);
 void dgl_forget_plan(dgl_node *node);
 
+/* A template that a caller holds is good until the context's epoch moves on. */
+static inline void dgl_forget_templates(dgl_graph *g) {
+  g->context->epoch++;
+  dgl_intern_reset(&g->templates);
+}
+
 /* Drops what earlier plans have left for later ones. */
 static inline void dgl_forget_plans(dgl_graph *g) {
   g->whole.steps = 0;

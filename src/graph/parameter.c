@@ -47,6 +47,7 @@ void dgl_parameter_release_memory(dgl_parameter *p) {
 void dgl_parameter_release(dgl_parameter *p) { // NOLINT(misc-no-recursion)
   if (!p || --p->references > 0) return;
   dgl_context *context = p->context;
+  dgl_intern_reset(&context->kinds->templates);
   for (int k = 0; k < DGL_FACTORS; k++) dgl_parameter_release(p->factor[k]);
   dgl_parameter_release_memory(p);
   void *on_host[] = {p->name, p->touched.at, p->is_touched, p};

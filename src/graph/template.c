@@ -105,15 +105,16 @@ static dgl_status add_operands(const planner *p, dgl_recipe recipe, dgl_template
   return find_sources(p, recipe.args, recipe.kind->inputs, t->operand + t->operands - recipe.kind->inputs);
 }
 
-/* Does once what recording the copy would do at each call: counts its operands' uses, and sees whether it learns. */
-static void count_uses(const planner *p, dgl_pattern *user, dgl_template *t) {
+static void count_uses(dgl_graph *g, dgl_pattern *user, dgl_template *t) {
+  user->node.flags &= ~(uint32_t)DGL_LEARNS;
+  user->node.uses = 0;
   for (int k = 0; k < user->node.kind->inputs; k++) {
     dgl_source s = t->operand[user->operands + (size_t)k];
     uint64_t learns_from = 0;
     uint32_t flags = 0;
     if (s.base == DGL_FROM_GRAPH) {
-      dgl_node_at(p->graph, s.offset)->uses += 2;
-      flags = dgl_node_at(p->graph, s.offset)->flags;
+      dgl_node_at(g, s.offset)->uses += 2;
+      flags = dgl_node_at(g, s.offset)->flags;
     } else if (s.base == DGL_FROM_COPIES) {
       t->pattern[s.offset].node.uses++;
       flags = t->pattern[s.offset].node.flags;
@@ -126,6 +127,11 @@ static void count_uses(const planner *p, dgl_pattern *user, dgl_template *t) {
     user->node.flags |= flags & DGL_LEARNS;
     user->learns_from |= learns_from;
   }
+}
+
+void dgl_count_uses(dgl_graph *g, dgl_template *t) {
+  memset(t->input_uses, 0, (size_t)t->inputs * sizeof *t->input_uses);
+  for (int32_t i = 0; i < t->nodes; i++) count_uses(g, &t->pattern[i], t);
 }
 
 /* Fusion's recipe stands on its own, unless the node is itself a copy, whose own recipe does. */
@@ -141,7 +147,7 @@ static dgl_status write_patterns(const planner *p, const dgl_id *output, dgl_tem
   t->pattern = dgl_arena_array(memory, dgl_pattern, p->entries);
   t->operand = dgl_arena_array(memory, dgl_source, operands);
   t->output = dgl_arena_array(memory, dgl_source, t->outputs);
-  t->input_uses = dgl_arena_zeroed(memory, uint32_t, t->inputs);
+  t->input_uses = dgl_arena_array(memory, uint32_t, t->inputs);
   if (!t->pattern || !t->operand || !t->output || !t->input_uses) return DGL_ENOMEM;
   for (const entry *e = p->entry; e < p->entry + p->entries; e++) {
     dgl_node *node = dgl_node_at(p->graph, e->id);
@@ -152,11 +158,11 @@ static dgl_status write_patterns(const planner *p, const dgl_id *output, dgl_tem
     if (plain.kind->indexed) pattern->indices = dgl_node_indices(node);
     pattern->has_extras = plain.kind->indexed || (plain.kind->flags & DGL_RANDOM);
     DGL_TRY(add_operands(p, plain, t));
-    count_uses(p, pattern, t);
     if (!e->run.kind->has_byproduct) continue;
     pattern->run_operands = t->operands;
     DGL_TRY(add_operands(p, e->run, t));
   }
+  dgl_count_uses(p->graph, t);
   DGL_TRY(find_sources(p, output, t->outputs, t->output));
   for (int32_t k = 0; k < t->outputs; k++)
     if (t->output[k].base == DGL_FROM_COPIES) t->pattern[t->output[k].offset].node.flags &= ~(uint32_t)DGL_HIDDEN;

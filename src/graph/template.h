@@ -42,6 +42,9 @@ static inline bool dgl_is_common(const dgl_node *node) {
  * nodes fit only to be abandoned. */
 dgl_status dgl_make_template(dgl_graph *g, const dgl_trace *trace, const dgl_id *output, dgl_template *t);
 
+/* Does once what recording the copies would do at each call: counts uses, and sees which of them learn. */
+void dgl_count_uses(dgl_graph *g, dgl_template *t);
+
 /* stack.c. Joins the traced products that share an input, which may append nodes. */
 dgl_status dgl_stack_products(dgl_graph *g, dgl_id first);
 

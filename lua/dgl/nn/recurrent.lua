@@ -93,11 +93,7 @@ function Recurrent:transduce(inputs)
   if self.skip then return transduce_by_states(self, inputs) end
   local outputs, steps = dgl.internal.new_list(#inputs), new_sequence(self)
   for l = 1, #steps do
-    local step, h, c = steps[l], nil, nil
-    for i = 1, #inputs do
-      h, c = step(inputs[i], h, c)
-      outputs[i] = h
-    end
+    dgl.internal.scan(steps[l], inputs, outputs)
     inputs = outputs
   end
   return outputs

@@ -137,13 +137,13 @@ static dgl_status multiply_all(dgl_cpu *cpu, matrix_list *l) {
 
 /* ---- product ---- */
 
-/* Dots cost a sum across lanes for each result, and save turning the matrix. That is no saving for a weight whose
- * turned copy serves many products, unless the copy is large. Dots round differently, so only shapes may decide. */
+/* Dots cost a sum across lanes for each result, and save turning the matrix. A weight's turned copy serves many
+ * products, so there they win only for few columns. Dots round differently, so only shapes may decide. */
 static bool dots_win(const dgl_product *p, bool weight) {
   if (p->rows <= LANES / 2 && p->depth >= LANES) return true; /* the other tiles would leave most lanes idle */
   int32_t vectors = (p->depth - 1) / LANES + 1;
   if (!weight) return p->columns <= vectors + 2;
-  return p->columns <= DGL_MIN(vectors / 4, (int64_t)p->rows * p->depth < FAR_FLOATS ? 2 : 32);
+  return p->columns <= DGL_MIN(vectors < 8 ? vectors / 4 : vectors, (int64_t)p->rows * p->depth < FAR_FLOATS ? 12 : 32);
 }
 
 static void describe_product(const void *command, const dgl_matrix *m, int32_t first, dgl_product *p) {
