@@ -37,6 +37,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
 if(DGL_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  add_link_options(LINKER:--disable-new-dtags) # the sanitizer's dlopen sees the command's RPATH, but not a RUNPATH
   add_compile_definitions(DGL_SANITIZE)
 endif()
 
