@@ -77,6 +77,11 @@ describe("GPT-2's network", function()
 
   it("refuses a variant that it would compute wrongly", function()
     assert.error_matches(function() Network.new { activation_function = "relu" } end, "activation_function is relu")
+    assert.error_matches(function() Network.new {} end, "config.json lacks n_embd")
+    local folder <close> = files.temporary_folder()
+    folder:write("config.json", (utils.readfile("spec/gpt2/config.json"):gsub('"n_layer": 2', '"n_layer": 1')))
+    folder:write("model.safetensors", utils.readfile("spec/gpt2/model.safetensors", true))
+    assert.error_matches(function() Network.load(folder.path) end, "more layers than the 1 of config.json")
   end)
 end)
 

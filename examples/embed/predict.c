@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { THREADS = 4, MOST_VALUES = 64 };
 
@@ -59,7 +60,7 @@ static void *work(void *self) {
 }
 
 static const char *parse(char *text, vector *v) {
-  for (char *end; *text; text = end) {
+  for (char *end; *text; text = end + strspn(end, " ")) {
     if (v->size == MOST_VALUES) return "an input has too many numbers";
     v->values[v->size++] = strtof(text, &end);
     if (end == text) return "an input must be numbers with spaces between";

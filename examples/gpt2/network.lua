@@ -20,6 +20,9 @@ function Network.new(config, init)
       error(("this is not GPT-2: its %s is %s, and not %s"):format(key, config[key], value), 0)
     end
   end
+  for key in ("n_embd n_head n_layer n_positions vocab_size layer_norm_epsilon"):gmatch "%S+" do
+    if not config[key] then error("config.json lacks " .. key, 0) end
+  end
   local model, size = dgl.model(), config.n_embd
 
   local function linear(name, input, output)
@@ -53,7 +56,11 @@ end
 
 function Network.load(folder)
   local self, path = Network.new(dgl.data.json(folder .. "/config.json"), 0), folder .. "/model.safetensors"
-  local prefix = dgl.contents(path)["/transformer.wte.weight"] and "transformer." or ""
+  local contents = dgl.contents(path)
+  local prefix = contents["/transformer.wte.weight"] and "/transformer." or "/"
+  if contents[("%sh.%d.ln_1.weight"):format(prefix, #self.blocks)] then
+    error(("%s has more layers than the %d of config.json"):format(path, #self.blocks), 0)
+  end
   for _, p in ipairs(self.model:parameters()) do
     p:load(path, prefix .. p:name():sub(2))
   end
