@@ -50,7 +50,7 @@ typedef enum {
 
 enum { DGL_MAX_REGISTERS = 64, DGL_MAX_OPERANDS = 32, DGL_MAX_INSTRUCTIONS = 192 };
 
-/* `out` differs from the registers that the instruction reads. Those that it does not read hold some valid number. */
+/* `out` differs from the registers that the instruction reads. Those that it does not read are 0. */
 typedef struct {
   uint8_t action, function, operand;
   uint8_t out, a, b, c, y, dy; /* registers */
@@ -58,7 +58,8 @@ typedef struct {
   float k0, k1;
 } dgl_instruction;
 
-/* A program never loads from an operand after storing to it. An operand that it does not use may be absent. */
+/* A program ends with a store, and what it stores never overlaps what it loads. An operand that it does not use may be
+ * absent. */
 typedef struct {
   int32_t length, registers;
   const dgl_instruction *code;

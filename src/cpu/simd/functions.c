@@ -16,15 +16,19 @@ VECTORISED erff(float), erfcf(float), cbrtf(float), hypotf(float, float);
 #include "device/formulas.h"
 
 /* Every element goes through the same vector code, with no scalar tail, so its result does not depend on where in a
- * tile it falls. Loads of the registers that a formula ignores are optimised away. */
+ * tile it falls: the last vector overlaps the one before. Loads of registers that a formula ignores are optimised away.
+ */
 #define LOOP(formula)                                                                                                  \
   static void formula##_loop(const dgl_instruction *in, const float *const *at, float *out, ptrdiff_t length) {        \
     const float *a = at[in->a], *b = at[in->b], *c = at[in->c], *y = at[in->y], *dy = at[in->dy];                      \
     float k0 = in->k0, k1 = in->k1;                                                                                    \
-    for (ptrdiff_t v = 0; v < length; v += LANES) {                                                                    \
-      EACH_LANE for (int l = 0; l < LANES; l++) {                                                                      \
-        out[v + l] = formula(a[v + l], b[v + l], c[v + l], y[v + l], dy[v + l], k0, k1);                               \
-      }                                                                                                                \
+    for (ptrdiff_t v = 0, end = length & -LANES;; v = length - LANES, end = length) {                                  \
+      do {                                                                                                             \
+        EACH_LANE for (int l = 0; l < LANES; l++) {                                                                    \
+          out[v + l] = formula(a[v + l], b[v + l], c[v + l], y[v + l], dy[v + l], k0, k1);                             \
+        }                                                                                                              \
+      } while ((v += LANES) < end);                                                                                    \
+      if (v == length) break;                                                                                          \
     }                                                                                                                  \
   }
 #define DGL_FUNCTION(name, ...)                                                                                        \

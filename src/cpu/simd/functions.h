@@ -5,7 +5,7 @@
 #include "cpu/simd/vector.h"
 #include "device/commands.h"
 
-/* Runs an instruction over `length` elements, rounded up to whole vectors. `at` says where each register is. */
+/* Runs an instruction over `length` elements, at least a vector of them. `at` says where each register is. */
 typedef void dgl_loop(const dgl_instruction *in, const float *const *at, float *out, ptrdiff_t length);
 
 /* By function, and by action counted from DGL_VALUE. */
