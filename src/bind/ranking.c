@@ -30,8 +30,23 @@ static bool all_at_most(const float *x, float bound) {
   return count == BLOCK;
 }
 
+/* The first position of the largest, found without a branch that depends on the data until the end. -1 for a NaN. */
+static int32_t largest_of_few(const float *x, int32_t n) {
+  float most = x[0];
+  int32_t numbers = 0, at = 0;
+#pragma omp simd reduction(max : most) reduction(+ : numbers)
+  for (int32_t i = 0; i < n; i++) {
+    most = x[i] > most ? x[i] : most;
+    numbers += !isnan(x[i]);
+  }
+  if (numbers < n) return -1;
+  while (x[at] != most) at++;
+  return at;
+}
+
 /* Fills `best` with the positions of the k largest of n values, largest first. False if any is NaN. */
 static bool find_largest(const float *x, int32_t n, int32_t k, int32_t *best) {
+  if (k == 1 && n <= 4 * BLOCK) return (*best = largest_of_few(x, n)) >= 0;
   ranking r = {x, best, k};
   for (int32_t i = k - 1; i >= 0; i--) {
     if (isnan(x[i])) return false;

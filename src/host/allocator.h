@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-enum { DGL_GRAIN = 16, DGL_SMALL_SIZES = 16 };
+enum { DGL_GRAIN = 16, DGL_SMALL_SIZES = 64 };
 
 /* Ready for use when zeroed. */
 typedef struct {
