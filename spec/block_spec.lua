@@ -266,6 +266,7 @@ describe("dgl.block", function()
       ["parameter:value: a value cannot be read inside a block"] = function() return W:value() end,
       ["gradient: a value cannot be read inside a block"] = function() return x:gradient() end,
       ["gradient_norm: a value cannot be read inside a block"] = function() return model:gradient_norm() end,
+      ["clock: a value cannot be read inside a block"] = function(e) return e * dgl.clock() end,
       ["value: a value cannot be read inside a block"] = function(e) return dgl.map({ e, e }, e.value) end,
       ["a block uses an expression from outside"] = function(e) return e + x end,
       ["uses an expression from outside; pass it as an argument"] = function() return { x } end,

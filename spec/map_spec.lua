@@ -280,6 +280,16 @@ describe("dgl.map", function()
       end)
     end
 
+    it("but lets each call add to the entry of its own number", function()
+      local sums = { 10, 20, 30 }
+      local function add(item, i) sums[i] = sums[i] + read(item) end
+      dgl.map(range(3), add)
+      assert.same({ 10 + read(1), 20 + read(2), 30 + read(3) }, sums)
+      expect.error('added to entries of "sums"', function()
+        dgl.map(range(2), function() dgl.map({ 1 }, add) end)
+      end)
+    end)
+
     it("also through dgl.infer", function()
       assert.error_matches(function() dgl.infer(range(3), call_of "helper(i)") end, 'assigned to "total"', 1, true)
     end)

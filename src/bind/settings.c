@@ -29,11 +29,13 @@ static int seed(lua_State *L) {
 }
 
 static int wall_clock(lua_State *L) {
+  dgl_check_untraced(L, "clock");
   lua_pushnumber(L, dgl_now());
   return 1;
 }
 
 static int memory(lua_State *L) {
+  dgl_check_untraced(L, "memory");
   const dgl_env *env = &dgl_context_of(L)->env;
   lua_createtable(L, 0, 2);
   set_number(L, "used", (double)env->used / MEGABYTE);

@@ -6,6 +6,7 @@ local op = require "dgl.captures.bytecode"
 ---@field fields (string[]|false)[] for each upvalue, the fields that it uses; false if it has any other use
 ---@field carried (string|integer)[] the fields that it reads before a call and assigns after it
 ---@field carries_entry? boolean it does the same to a computed key: `t[k] = t[k] + f()`
+---@field carries_second? boolean the same where the key is its own second parameter, unchanged
 ---@field carries_length? boolean it takes a length before a call and assigns after it: `t[#t + 1] = f()`
 
 local LIBRARY = debug.getinfo(1, "S").source:match "^(.*)captures.usage%.lua$"
@@ -31,7 +32,7 @@ local function note_upvalues(usage, p, upvalues)
 end
 
 -- Takes the code in the order that it is written, and ignores jumps: the cases that matter are single statements.
-local function note_carried(usage, p)
+local function note_carried(usage, p, second)
   local last_call, length_at, read_at, entry_at, previous = 0, nil, {}, {}, nil
   for at, instruction in ipairs(p.code) do
     local operation, a, b, c = op.decode(instruction)
@@ -47,7 +48,9 @@ local function note_carried(usage, p)
       local key = operation == op.SETI and b or p.strings[b]
       if (read_at[key] or at) < last_call then add(usage.carried, key) end
     elseif operation == op.SETTABLE then
-      if previous == op.MMBIN and (entry_at[c] or at) < last_call then usage.carries_entry = true end
+      if previous == op.MMBIN and (entry_at[c] or at) < last_call then
+        usage[b == second and "carries_second" or "carries_entry"] = true
+      end
       if (length_at or at) < last_call then usage.carries_length = true end
       length_at = nil
     end
@@ -55,12 +58,20 @@ local function note_carried(usage, p)
   end
 end
 
-local function note(usage, p, upvalues)
+-- The register of the second parameter, unless some instruction may write to it.
+local function second_parameter(p)
+  for _, instruction in ipairs(p.code) do
+    if select(2, op.decode(instruction)) == 1 then return nil end
+  end
+  return 1
+end
+
+local function note(usage, p, upvalues, second)
   for _, name in pairs(p.strings) do
     usage.names[#usage.names + 1] = name
   end
   note_upvalues(usage, p, upvalues)
-  note_carried(usage, p)
+  note_carried(usage, p, second)
   for _, inner in ipairs(p.inner) do
     local inherited = {}
     for own, outer in pairs(inner.inherited) do
@@ -86,7 +97,8 @@ local function analyse(f)
   end
   codes = codes % MOST_CODES + 1
   if codes == 1 then by_code = {} end
-  by_code[dump] = note(usage, op.parse(dump), upvalues)
+  local p = op.parse(dump)
+  by_code[dump] = note(usage, p, upvalues, info.nparams > 1 and second_parameter(p) or nil)
   return usage
 end
 

@@ -57,6 +57,9 @@ end
 
 function visit(w, value, name)
   local kind = type(value)
+  -- Only the map's own call of the function is known to give it a number that no other call has.
+  local usage = kind == "function" and next(w.name_of) and usage_of(value)
+  w.carries_entry = w.carries_entry or usage and usage.carries_second
   if kind ~= "table" and kind ~= "function" or w.name_of[value] then return end
   w.name_of[value] = name
   if kind == "function" then return visit_function(w, value) end
