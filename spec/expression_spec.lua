@@ -1,3 +1,4 @@
+local both_ways = require "spec.support.both_ways"
 local dgl = require "dgl"
 local expect = require "spec.support.expect"
 
@@ -29,7 +30,7 @@ describe("expressions", function()
     expect.error("past the limit", function() local _ = dgl.zeros(100000) + dgl.zeros { 1, 100000 } end)
   end)
 
-  it("check the batch size of every operand", function()
+  both_ways("check the batch size of every operand", function()
     for _, order in ipairs { { 1, 2, 3 }, { 1, 3, 2 }, { 2, 1, 3 }, { 2, 3, 1 }, { 3, 1, 2 }, { 3, 2, 1 } } do
       local b, W = dgl.zeros { 2, batch = order[1] }, dgl.zeros { 2, 2, batch = order[2] }
       local v = dgl.zeros { 2, batch = order[3] }
@@ -40,7 +41,7 @@ describe("expressions", function()
     end
   end)
 
-  it("check an index when the node is made", function()
+  both_ways("check an index when the node is made", function()
     for _, index in ipairs { 0, 6, -1, 2.5 } do
       expect.error(("index %s is not inside 1..5"):format(index), function() local _ = E[index] end)
     end

@@ -1,3 +1,4 @@
+local both_ways = require "spec.support.both_ways"
 local dgl = require "dgl"
 local expect = require "spec.support.expect"
 local files = require "spec.support.files"
@@ -146,7 +147,7 @@ describe("parallel.train #process #cpu", function()
     assert.equal("[lr=1 clips=0 updates=100]", trainer:status())
   end)
 
-  it("leaves the result and Adam's moments in the parent, and in a checkpoint made by save", function()
+  both_ways("leaves the result and Adam's moments in the parent, and in a checkpoint made by save", function()
     local w, trainer, model = one_weight("adam", { learning_rate = 0.05 })
     local path = folder.path .. "/run"
     train {
@@ -164,7 +165,7 @@ describe("parallel.train #process #cpu", function()
     assert.same({}, leftovers.shared_memory())
   end)
 
-  it("updates an entry that only one worker saw, and applies the parent's last gradient once", function()
+  both_ways("updates an entry that only one worker saw, and applies the parent's last gradient once", function()
     local model = dgl.model()
     local E = model:lookup(4, 1, { init = 0 })
     dgl.graph()
@@ -283,7 +284,7 @@ describe("parallel.train #process #cpu", function()
     assert.equal(-222, w:value():get(1))
   end)
 
-  it("repeats no random draw between workers, epochs, calls or the parent", function()
+  both_ways("repeats no random draw between workers, epochs, calls or the parent", function()
     local _, trainer = one_weight()
     local function draw()
       note("draws", table.concat(dgl.random_bernoulli(64, 0.5):value():flat()))
@@ -309,7 +310,7 @@ describe("parallel.train #process #cpu", function()
     assert.equal(24, #notes "draws")
   end)
 
-  it("works after the parent has used its threads, with one in each worker", function()
+  both_ways("works after the parent has used its threads, with one in each worker", function()
     local _, trainer = one_weight()
     local threads = dgl.configure().threads
     finally(function() dgl.configure { threads = threads } end)
@@ -428,13 +429,13 @@ describe("parallel.train #process #cpu", function()
       return message
     end
 
-    it("after an error in one, which is raised with its traceback", function()
+    both_ways("after an error in one, which is raised with its traceback", function()
       local message = failure(function() dgl.input { 1, 2 }:pick(3) end)
       assert.matches("parallel_spec.lua:%d+: parallel.train: worker 2 failed: .-parallel_spec.lua:%d+: pick", message)
       assert.matches("the worker's stack traceback:.*pick'.*'fail'", message)
     end)
 
-    it("when one is killed", function()
+    both_ways("when one is killed", function()
       assert.matches("worker 2 was killed by signal 9", failure(function() os.execute "kill -KILL $PPID" end))
     end)
 

@@ -1,3 +1,4 @@
+local both_ways = require "spec.support.both_ways"
 local dgl = require "dgl"
 local expect = require "spec.support.expect"
 local files = require "spec.support.files"
@@ -15,10 +16,10 @@ describe("a checkpoint", function()
   end)
   after_each(function() folder:remove() end)
 
-  it("resumes in a new process with the same bits #process #cpu", function()
+  both_ways("resumes in a new process with the same bits #process #cpu", function(autobatch)
     local function run(code)
       local prelude = ('local dgl, r, path = require "dgl", require "spec.support.resumable", %q '):format(path)
-      assert.equal("", process.run_dgl({ "-e", prelude .. code }).err)
+      assert.equal("", process.run_dgl({ "--autobatch", autobatch and "1" or "0", "-e", prelude .. code }).err)
     end
     run "r.train_to(r.start { seed = 1, weight_decay = 0.01 }, 20).model:save(path .. 20)"
     run "dgl.checkpoint.save(path, r.train_to(r.start { seed = 1, weight_decay = 0.01 }, 7))"

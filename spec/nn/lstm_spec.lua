@@ -1,3 +1,4 @@
+local both_ways = require "spec.support.both_ways"
 local dgl = require "dgl"
 local expect = require "spec.support.expect"
 
@@ -9,7 +10,7 @@ describe("dgl.nn.lstm", function()
     dgl.graph()
   end)
 
-  it("keeps sequences that are stepped in turn apart", function()
+  both_ways("keeps sequences that are stepped in turn apart", function()
     local lstm = dgl.nn.lstm(model, { input = 2, hidden = 2 })
     model:get("/lstm/Wx"):set(dgl.tensor(0.5, { 8, 2 }))
     model:get("/lstm/Wh"):set(dgl.tensor(0.5, { 8, 2 }))
