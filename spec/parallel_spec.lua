@@ -379,7 +379,7 @@ describe("parallel.train #process #cpu", function()
       end
       expect.error("workers must be a whole number from 1", function() dgl.parallel.train(with("workers", 0)) end)
       expect.error("workers must be", function() dgl.parallel.train(with("workers", 5000)) end)
-      expect.error("train must be a list that is not empty", function() dgl.parallel.train(with("train", {})) end)
+      expect.error("train must be a list with an example in it", function() dgl.parallel.train(with("train", {})) end)
       expect.error("learn must be a function, got nil", function() dgl.parallel.train(with "learn") end)
       expect.error("dev_every", function() dgl.parallel.train(with("dev_evry", 2)) end)
     end)

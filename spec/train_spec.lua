@@ -144,6 +144,9 @@ describe("dgl.train", function()
     fails("train: data must be a list with an example in it", { 1 }, { data = {} })
     fails("train: give either loss or batch_loss", { 1 }, { batch_loss = print })
     fails("train: loss must return an expression, got nil", { 1 }, { loss = function() end })
+    fails("train: loss must return an expression, got a tensor", { 1 }, function(_, w)
+      return { loss = function() return w:value() end }
+    end)
     fails("train: evaluate must return a number", { 0 / 0 })
     fails("train: the loss of update 1 is", { 1 }, function(_, w)
       return { loss = function() return w:log() end }

@@ -35,7 +35,7 @@ local OPTIONS = {
 }
 
 local function count_symbols(scores, stop)
-  local shape = type(scores) == "userdata" and scores.shape and scores:shape()
+  local shape = dgl.internal.is_operand(scores) and scores:shape()
   if not shape or shape.batch > 1 or (shape[2] or 1) > 1 or shape[3] then
     local got = shape and layer.shape_text(shape) .. " with a batch of " .. shape.batch or options.show(scores)
     return raise("beam_search: the step must return a vector of scores, got " .. got)

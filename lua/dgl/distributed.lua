@@ -1,6 +1,6 @@
 ---Synchronous training over the ranks of `mpirun`. Without it there is one rank, and MPI is never loaded.
 local internal = require("dgl.core").internal
-local show = require("dgl.nn.options").show
+local options = require "dgl.nn.options"
 local raise, ranks = internal.raise, internal.ranks
 
 ranks.shards = setmetatable({}, { __mode = "k" })
@@ -26,11 +26,10 @@ function distributed.local_rank() return (select(3, ranks.seat "distributed.loca
 ---@return T[]
 function distributed.shard(list)
   local what = "distributed.shard"
-  if type(list) ~= "table" then raise(("%s: expected a list, got %s"):format(what, show(list))) end
+  options.check_list(what, nil, list)
   local rank, size = ranks.seat(what)
   local shard = {}
   for i = rank, #list, size do
-    if list[i] == nil then raise(("%s: expected a list, but item %d of %d is nil"):format(what, i, #list)) end
     shard[#shard + 1] = list[i]
   end
   ranks.shards[shard] = true
@@ -47,7 +46,8 @@ local FORMATS, NUMBER_BYTES = { i = "<c1i8", f = "<c1d" }, 9
 local function encode(what, numbers, count)
   local parts = {}
   for i = 1, count do
-    local subtype = math.type(numbers[i]) or raise(("%s: expected numbers, got %s"):format(what, show(numbers[i])))
+    local subtype = math.type(numbers[i])
+      or raise(("%s: expected numbers, got %s"):format(what, options.show(numbers[i])))
     parts[i] = FORMATS[subtype:sub(1, 1)]:pack(subtype:sub(1, 1), numbers[i])
   end
   return table.concat(parts)
@@ -80,7 +80,10 @@ end
 ---@overload fun(numbers: number[]): number[]
 function distributed.sum(...)
   local what, given = "distributed.sum", table.pack(...)
-  if given.n == 1 and type(given[1]) == "table" then return add_up(what, given[1], #given[1]) end
+  if given.n == 1 and type(given[1]) == "table" then
+    options.check_list(what, nil, given[1])
+    return add_up(what, given[1], #given[1])
+  end
   return table.unpack(add_up(what, given, given.n))
 end
 

@@ -52,6 +52,35 @@ local function declare(parser, flag)
   if type(takes) == "table" then option:argname(table.concat(takes, "|")) end
 end
 
+local function are_words(list)
+  for _, word in ipairs(type(list) == "table" and list or {}) do
+    if type(word) ~= "string" then return false end
+  end
+  return core.internal.is_list(list) and #list > 0
+end
+
+local FIELDS = {
+  takes = options.kind("a word or a list of words", function(x) return type(x) == "string" or are_words(x) end)(),
+  needs = options.string(),
+  free = options.boolean(),
+}
+
+local function check_flags(list)
+  options.check_list("flags", "the flags", list)
+  for i, flag in ipairs(list) do
+    local name = type(flag) == "table" and flag[1]
+    if type(name) ~= "string" or not name:find "^%w[%w_-]*$" or type(flag[3] or "") ~= "string" then
+      core.internal.raise(("flags: flag %d must be a list of a name, a default and a line of help"):format(i))
+    end
+    local named = {}
+    for key, value in pairs(flag) do
+      if key ~= 1 and key ~= 2 and key ~= 3 then named[key] = value end
+    end
+    options.fill("flags: --" .. name, named, FIELDS)
+  end
+  return list
+end
+
 ---@return table given the flags that are on the line
 ---@return table parser
 local function read_line(about, list)
@@ -61,7 +90,7 @@ local function read_line(about, list)
   if type(arg) ~= "table" then core.internal.raise "flags: there is no table `arg` to read them from" end
   if package.loaded["dgl.embedded"] then core.internal.raise "flags: an embedded script has no command line" end
   local parser = require "argparse"((arg[0] or "script"):match "[^/]*$", about)
-  for _, flag in ipairs(list) do
+  for _, flag in ipairs(check_flags(list)) do
     declare(parser, flag)
   end
   local given = parser:parse()
@@ -125,7 +154,7 @@ local settings_of = setmetatable({}, { __mode = "k" })
 ---@return table<string, any> values for the option `flags` of `dgl.train`; `load` is the path of a model file
 ---@return table<string, any>? kept with `--load`, the option `keep` of the run that saved the model
 function flags.training(about, own)
-  local list = with_training_flags(own or {})
+  local list = with_training_flags(check_flags(own or {}))
   local given, parser = read_line(about, list)
   local saved = {}
   if given.load then

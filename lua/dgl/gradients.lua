@@ -1,6 +1,7 @@
 ---dgl.check_gradients: the backward pass against finite differences.
 local factors = require "dgl.files.factors"
 local internal = require("dgl.core").internal
+local options = require "dgl.nn.options"
 
 local gradients = {}
 
@@ -57,26 +58,17 @@ local function pieces_of(model)
   return all
 end
 
-local function read_options(options)
-  internal.check_options("check_gradients", options, { "samples", "tolerance" })
-  local samples, tolerance = options and options.samples, options and options.tolerance or 5e-3
-  if samples and not (type(samples) == "number" and math.tointeger(samples) and samples >= 1) then
-    internal.raise "check_gradients: samples must be a whole number from 1"
-  elseif type(tolerance) ~= "number" or tolerance < 0 then
-    internal.raise "check_gradients: tolerance must be a number from 0"
-  end
-  return samples, tolerance
-end
+local OPTIONS = { samples = options.optional_size(), tolerance = options.amount(5e-3) }
 
 ---@param model dgl.Model
 ---@param build fun(): dgl.Expression
----@param options? { samples?: integer, tolerance?: number }
+---@param given? { samples?: integer, tolerance?: number }
 ---@return boolean agree, string? report
-function gradients.check_gradients(model, build, options)
+function gradients.check_gradients(model, build, given)
   if getmetatable(model) ~= "dgl.Model" or type(build) ~= "function" then
     internal.raise "check_gradients: expected a model, and a function that returns the loss"
   end
-  local samples, tolerance = read_options(options)
+  local o = options.fill("check_gradients", given, OPTIONS)
   local loss = build()
   local g = internal.graph_of(loss, "check_gradients")
   local _ <close> = setmetatable({}, { __close = function() model:zero_gradients() end })
@@ -87,8 +79,8 @@ function gradients.check_gradients(model, build, options)
   local lines, wrong = {}, 0
   for _, p in ipairs(pieces_of(model)) do
     local values, gradient = p:value():flat(), p:gradient():flat()
-    for _, i in ipairs(p:is_updated() and positions(gradient, samples) or {}) do
-      local slope = disagreement(g, loss, p, i, values[i], gradient[i], tolerance)
+    for _, i in ipairs(p:is_updated() and positions(gradient, o.samples) or {}) do
+      local slope = disagreement(g, loss, p, i, values[i], gradient[i], o.tolerance)
       wrong = wrong + (slope and 1 or 0)
       if slope and wrong <= MOST_REPORTED then
         lines[wrong] = ("%s[%d]: backward gives %.6g, finite differences %.6g"):format(p:name(), i, gradient[i], slope)

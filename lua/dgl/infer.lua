@@ -20,10 +20,11 @@ end
 ---@return R[]
 return function(items, predict, given)
   if type(items) ~= "table" or type(predict) ~= "function" then raise "infer: expected a list and a function" end
+  options.check_list("infer", nil, items)
   local size, results = options.fill("infer", given, { batch = options.size(64) }).batch, {}
   for first = 1, #items, size do
     local _ <close> = core.graph { inference = true, nested = true }
-    local batch = table.move(items, first, math.min(first + size - 1, #items), 1, {})
+    local batch = table.move(items, first, first + math.min(size - 1, #items - first), 1, {})
     local done, outcome = pcall(map, batch, function(item, i) return predict(item, first + i - 1) end)
     if not done then error(renumbered(outcome, first - 1), 0) end
     table.move(outcome, 1, #batch, first, results)

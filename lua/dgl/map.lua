@@ -1,6 +1,6 @@
 ---dgl.map: the checks and messages round the scheduler in src/bind/map.c.
 local internal = require("dgl.core").internal
-local show = require("dgl.nn.options").show
+local options = require "dgl.nn.options"
 local watch = require "dgl.captures.watch"
 
 local LOST = "map: the function %s, which its calls share. They take turns at each read of a value, so an update can be "
@@ -21,11 +21,8 @@ end
 ---@param body fun(item: T, i: integer): R
 ---@return R[]
 return function(list, body)
-  if type(list) ~= "table" then internal.raise("map: expected a list, got " .. show(list)) end
-  if type(body) ~= "function" then internal.raise("map: expected a function, got " .. show(body)) end
-  if #list == 0 and not getmetatable(list) and next(list) ~= nil then
-    internal.raise "map: expected a list, got a table with other keys"
-  end
+  options.check_list("map", nil, list)
+  if type(body) ~= "function" then internal.raise("map: expected a function, got " .. options.show(body)) end
   local find_change = #list > 1 and watch(body)
   local results, outcome, item, traceback = internal.interleave(list, body)
   if not results then return raise_again(outcome, item, traceback) end

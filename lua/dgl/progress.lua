@@ -1,5 +1,7 @@
 ---A progress bar with speed and time left. Away from a terminal it writes plain lines, seldom, to suit a log.
+local check_self = require "dgl.check_self"
 local core = require "dgl.core"
+local options = require "dgl.nn.options"
 local internal = core.internal
 
 local BAR_CELLS = 20
@@ -8,22 +10,24 @@ local SECONDS_BETWEEN_FRAMES, SECONDS_BETWEEN_LINES = 0.1, 10
 local FRAME = "\r\27[?7l%s\27[K\27[?7h"
 
 ---@class dgl.Progress
----@field private total number
----@field private done number
----@field private done_before number the part that says nothing about the speed
----@field private label? string
----@field private unit string
----@field private note? string
----@field private file file*
----@field private on_terminal boolean
----@field private started_at number
----@field private shown_at number
----@field private finished boolean
+---@field package total number
+---@field package done number
+---@field package done_before number the part that says nothing about the speed
+---@field package label? string
+---@field package unit string
+---@field package note? string
+---@field package file file*
+---@field package on_terminal boolean
+---@field package started_at number
+---@field package shown_at number
+---@field package finished boolean
 local Progress = {}
 Progress.__index = Progress
 Progress.__name = "dgl.progress"
 
 local function is_count(value) return math.type(value) and value >= 0 and value < math.huge end
+
+local NOTE = options.kind("a string or a number", function(x) return type(x) == "string" or type(x) == "number" end)()
 
 ---@param seconds number
 local function duration(seconds)
@@ -32,9 +36,9 @@ local function duration(seconds)
   return ("%.0f:%02.0f:%02.0f"):format(minutes // 60, minutes % 60, rest)
 end
 
----@private
+---@param self dgl.Progress
 ---@param now number
-function Progress:show(now)
+local function show(self, now)
   if internal.ranks.is_silent() then return end
   local elapsed = now - self.started_at
   local share = self.done < self.total and self.done / self.total or 1
@@ -62,43 +66,48 @@ end
 ---@param count? number the work done since the last call; 1 by default
 ---@param note? string shown after the figures until it is replaced, such as the loss so far
 function Progress:advance(count, note)
+  check_self("progress:advance", self, Progress)
   count = count or 1
   if not is_count(count) then internal.raise("progress:advance: expected a count, got " .. tostring(count)) end
+  options.check("progress:advance", "the note", NOTE, note or nil)
   if self.finished then internal.raise "progress:advance: the bar has finished" end
   self.done, self.note = self.done + count, note or self.note
   local now = core.clock()
   local pause = self.on_terminal and SECONDS_BETWEEN_FRAMES or SECONDS_BETWEEN_LINES
-  if now - self.shown_at >= pause then self:show(now) end
+  if now - self.shown_at >= pause then show(self, now) end
 end
 
 ---Shows the final figures and ends the line. A bar in a `<close>` variable does this itself.
 function Progress:finish()
+  check_self("progress:finish", self, Progress)
   if self.finished then return end
   self.finished = true
-  self:show(core.clock())
+  show(self, core.clock())
 end
 Progress.__close = Progress.finish
 
 ---@alias dgl.ProgressOptions { label?: string, unit?: string, file?: file*, done?: number }
 
 ---@param total number how much work there is
----@param options? dgl.ProgressOptions by default "items", on standard error
+---@param given? dgl.ProgressOptions by default "items", on standard error
 ---@return dgl.Progress
-return function(total, options)
+return function(total, given)
   if not is_count(total) then internal.raise("progress: the total must be a count, got " .. tostring(total)) end
-  internal.check_options("progress", options, { "label", "unit", "file", "done" })
-  options = options or {}
-  local done = options.done or 0
-  if not is_count(done) then internal.raise("progress: done must be a count, got " .. tostring(done)) end
-  local file, now = options.file or io.stderr, core.clock()
+  local o = options.fill("progress", given, {
+    label = options.string(),
+    unit = options.string "items",
+    file = options.output(io.stderr),
+    done = options.kind("a count", is_count)(0),
+  })
+  local now = core.clock()
   return setmetatable({
     total = total,
-    done = done,
-    done_before = done,
-    label = options.label,
-    unit = options.unit or "items",
-    file = file,
-    on_terminal = internal.is_terminal(file),
+    done = o.done,
+    done_before = o.done,
+    label = o.label,
+    unit = o.unit,
+    file = o.file,
+    on_terminal = internal.is_terminal(o.file),
     started_at = now,
     shown_at = now,
     finished = false,

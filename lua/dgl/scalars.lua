@@ -1,4 +1,5 @@
 ---Curves for TensorBoard. An event file is a series of checksummed records, each a protocol buffer `Event`.
+local check_self = require "dgl.check_self"
 local core = require "dgl.core"
 local options = require "dgl.nn.options"
 local shared = require "dgl.tools.shared"
@@ -62,6 +63,7 @@ local STEP = options.required(options.count())
 ---@param value number
 ---@param step integer
 function Scalars:add(tag, value, step)
+  check_self("scalars:add", self, Scalars)
   local what = "scalars:add"
   options.check(what, "the tag", TAG, tag)
   options.check(what, "the value", NUMBER, value)
@@ -73,6 +75,7 @@ end
 
 ---A log in a `<close>` variable does this itself.
 function Scalars:close()
+  check_self("scalars:close", self, Scalars)
   if io.type(self.file) == "file" then self.file:close() end
 end
 Scalars.__close = Scalars.close

@@ -1,4 +1,5 @@
 ---Learning-rate schedules. The rate is a function of the schedule's state, which holds nothing but plain values.
+local check_self = require "dgl.check_self"
 local options = require "dgl.nn.options"
 local raise = require("dgl.core").internal.raise
 
@@ -16,6 +17,30 @@ function RATES.cosine(s, t)
 end
 
 function RATES.plateau(s) return math.max(s.peak * s.factor ^ s.cuts, s.minimum) end
+
+local OPTIONS = {
+  warmup = { steps = options.size() },
+  step = { every = options.size(), factor = options.fraction(0.1), warmup = options.count(0) },
+  cosine = { steps = options.size(), minimum = options.amount(0), warmup = options.count(0) },
+  plateau = {
+    factor = options.fraction(0.5),
+    patience = options.count(0),
+    threshold = options.amount(0),
+    minimum = options.amount(0),
+    mode = options.choice { "min", "max" },
+  },
+}
+
+-- What a state may hold besides.
+local PROGRESS = {
+  kind = options.string(),
+  peak = options.amount(),
+  count = options.count(),
+  warmup = options.count(),
+  cuts = options.count(),
+  waited = options.count(),
+  best = options.number(),
+}
 
 ---@class dgl.Schedule
 ---@field package trainer dgl.Trainer
@@ -54,6 +79,7 @@ end
 ---@param score? number the latest result, which only `plateau` takes
 ---@return number rate
 function Schedule:step(score)
+  check_self("schedule:step", self, Schedule)
   local s = self.now
   if s.kind == "plateau" then
     observe(s, score)
@@ -66,11 +92,15 @@ end
 
 ---A copy of all that the schedule knows, options included.
 ---@return table<string, number|string>
-function Schedule:state() return copy(self.now) end
+function Schedule:state()
+  check_self("schedule:state", self, Schedule)
+  return copy(self.now)
+end
 
 ---Goes on from what `state` gave, and sets the trainer's learning rate.
 ---@param state table<string, number|string>
 function Schedule:restore(state)
+  check_self("schedule:restore", self, Schedule)
   local kind = self.now.kind
   if type(state) ~= "table" or state.kind ~= kind then
     raise(("schedule:restore: expected the state of a %s schedule"):format(kind))
@@ -80,14 +110,14 @@ function Schedule:restore(state)
       raise(("schedule:restore: the state's %s must be a %s, got %s"):format(key, type(value), type(state[key])))
     end
   end
-  self.now = copy(state)
+  self.now = options.fill("schedule:restore", state, OPTIONS[kind], PROGRESS)
   set_rate(self)
 end
 
-local function read(kind, trainer, given, described)
+local function read(kind, trainer, given)
   local what = "schedule." .. kind
   if getmetatable(trainer) ~= "dgl.Trainer" then raise(what .. ": the first argument must be a trainer") end
-  local s = options.fill(what, given, described)
+  local s = options.fill(what, given, OPTIONS[kind])
   s.kind, s.peak, s.count, s.warmup = kind, trainer.learning_rate, 0, s.warmup or 0
   if s.minimum and s.minimum > s.peak then
     raise(("%s: the minimum, %g, is above the trainer's learning rate, %g"):format(what, s.minimum, s.peak))
@@ -110,7 +140,7 @@ local schedule = {}
 ---@param given { steps: integer }
 ---@return dgl.Schedule
 function schedule.warmup(trainer, given)
-  local s = read("warmup", trainer, given, { steps = options.size() })
+  local s = read("warmup", trainer, given)
   s.warmup = s.steps
   return begin(trainer, s)
 end
@@ -119,18 +149,14 @@ end
 ---@param trainer dgl.Trainer
 ---@param given { every: integer, factor?: number, warmup?: integer }
 ---@return dgl.Schedule
-function schedule.step(trainer, given)
-  local described = { every = options.size(), factor = options.fraction(0.1), warmup = options.count(0) }
-  return begin(trainer, read("step", trainer, given, described))
-end
+function schedule.step(trainer, given) return begin(trainer, read("step", trainer, given)) end
 
 ---Falls along half a cosine, and stays at `minimum` after `steps` steps, which include the warm-up.
 ---@param trainer dgl.Trainer
 ---@param given { steps: integer, minimum?: number, warmup?: integer }
 ---@return dgl.Schedule
 function schedule.cosine(trainer, given)
-  local described = { steps = options.size(), minimum = options.amount(0), warmup = options.count(0) }
-  local s = read("cosine", trainer, given, described)
+  local s = read("cosine", trainer, given)
   if s.warmup >= s.steps then
     raise(("schedule.cosine: warmup, %d, must be less than steps, %d"):format(s.warmup, s.steps))
   end
@@ -142,13 +168,7 @@ end
 ---@param given? { factor?: number, patience?: integer, threshold?: number, minimum?: number, mode?: "min"|"max" }
 ---@return dgl.Schedule
 function schedule.plateau(trainer, given)
-  local s = read("plateau", trainer, given, {
-    factor = options.fraction(0.5),
-    patience = options.count(0),
-    threshold = options.amount(0),
-    minimum = options.amount(0),
-    mode = options.choice { "min", "max" },
-  })
+  local s = read("plateau", trainer, given)
   s.cuts, s.waited = 0, 0
   return begin(trainer, s)
 end

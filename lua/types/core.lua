@@ -54,6 +54,17 @@ function internal.raise(message) end
 ---@param known string[]
 function internal.check_options(what, options, known) end
 
+---Whether the length of the value reaches all its items.
+---@param value any
+---@return boolean
+---@return string? defect of a table that is no list
+function internal.is_list(value) end
+
+---Whether the value is an expression, a parameter or a tensor.
+---@param value any
+---@return boolean
+function internal.is_operand(value) end
+
 ---Errors never blame a chunk whose name starts with this prefix.
 ---@param prefix string
 function internal.set_library_source(prefix) end

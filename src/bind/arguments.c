@@ -144,6 +144,8 @@ void dgl_check_options(lua_State *L, const char *what, int index, const char *co
   if (lua_isnoneornil(L, index)) return;
   if (!lua_istable(L, index)) refuse(L, what, "the options", "a table", index);
   index = lua_absindex(L, index);
+  if (luaL_getmetafield(L, index, "__index") != LUA_TNIL)
+    dgl_raise(L, "%s: the options must be a plain table, not one that inherits through __index", what);
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     const char *name = to_c_string(L, -2);
     if (!name) dgl_raise(L, "%s: options have names, but one has the key %s", what, dgl_describe(L, -2).s);
@@ -185,8 +187,32 @@ static int internal_check_options(lua_State *L) {
   return 0;
 }
 
+/* For lists that dgl's Lua modules read up to their length, which may stop at a hole. Named fields may stand beside the
+ * items, and a table with __len is taken at its word. */
+static const char *list_defect(lua_State *L) {
+  if (luaL_getmetafield(L, 1, "__len") != LUA_TNIL) return NULL;
+  lua_Integer length = (lua_Integer)lua_rawlen(L, 1), items = 0;
+  for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
+    bool numbered = lua_isinteger(L, -2);
+    if (!numbered && length > 0) continue;
+    lua_Integer key = numbered ? lua_tointeger(L, -2) : 0;
+    if (key < 1) return "a table with other keys";
+    if (key > length) return "a table with a hole";
+    items++;
+  }
+  return items < length ? "a table with a hole" : NULL;
+}
+
+static int internal_is_list(lua_State *L) {
+  const char *defect = lua_istable(L, 1) ? list_defect(L) : NULL;
+  lua_pushboolean(L, lua_istable(L, 1) && !defect);
+  lua_pushstring(L, defect);
+  return 2;
+}
+
 int dgl_open_arguments(lua_State *L) {
-  static const luaL_Reg internal[] = {{"check_options", internal_check_options}, {NULL, NULL}};
+  static const luaL_Reg internal[] = {
+      {"check_options", internal_check_options}, {"is_list", internal_is_list}, {NULL, NULL}};
   static const luaL_Reg shape[] = {{"__tostring", shape_tostring}, {NULL, NULL}};
   luaL_getsubtable(L, 1, "internal");
   dgl_set_functions(L, internal);

@@ -87,7 +87,7 @@ static int call_backward(lua_State *L) {
     push_item(L, f->y, j->y, i);
     push_item(L, f->y, j->dy, i);
     lua_call(L, 3, 1);
-    if (!lua_istable(L, 4) || lua_rawlen(L, 4) != (lua_Unsigned)f->inputs)
+    if (!lua_istable(L, 4) || dgl_list_length(L, "backward", "the result", 4) != f->inputs)
       dgl_raise(L, "backward must return a list of %d gradients, one for each input", f->inputs);
     for (int k = 0; k < f->inputs; k++) {
       lua_rawgeti(L, 4, k + 1);

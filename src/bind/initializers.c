@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "bind/expression.h"
 #include "bind/model.h"
 
 typedef enum { GLOROT, NORMAL, UNIFORM, CONSTANT, IDENTITY, SAXE, FROM_FILE, ENTRIES } method;
@@ -74,6 +75,7 @@ static int init_from_file(lua_State *L) {
 
 static int init_entries(lua_State *L) {
   if (!lua_istable(L, 1)) dgl_raise(L, "init.entries: expected a list, got %s", dgl_describe(L, 1).s);
+  dgl_list_length(L, "init.entries", "the entries", 1);
   return push_initializer_with_argument(L, ENTRIES);
 }
 

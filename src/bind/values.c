@@ -119,6 +119,11 @@ static int expression_set(lua_State *L) {
   return 0;
 }
 
+static int is_operand(lua_State *L) {
+  lua_pushboolean(L, dgl_is_operand(L, dgl_binding_of(L), 1));
+  return 1;
+}
+
 /* Leaves an expression's methods in the module's `internal.own_methods`, and adds to `internal.methods`. */
 int dgl_open_values(lua_State *L) {
   static const luaL_Reg functions[] = {{"input", input}, {NULL, NULL}};
@@ -131,6 +136,7 @@ int dgl_open_values(lua_State *L) {
                                      {NULL, NULL}};
   dgl_set_functions(L, functions);
   luaL_getsubtable(L, 1, "internal");
+  dgl_set_functions(L, (const luaL_Reg[]){{"is_operand", is_operand}, {NULL, NULL}});
   luaL_getsubtable(L, 2, "own_methods");
   dgl_set_functions(L, methods);
   luaL_getsubtable(L, 2, "methods");

@@ -1,8 +1,11 @@
 ---Shuffling and batching a data set. Each epoch's order follows from the seed and the epoch's number, so three numbers
 ---are the whole position, and no other random draw is disturbed.
+local check_self = require "dgl.check_self"
 local core = require "dgl.core"
 local options = require "dgl.nn.options"
 local raise = core.internal.raise
+
+local seed = options.whole(0, 0xFFFFFFFF)
 
 ---`#batches` is the number of batches in an epoch.
 ---@class dgl.Batches
@@ -43,14 +46,23 @@ end
 ---Iterates over the batches that are left in this epoch. When the loop runs out, the next epoch has begun.
 ---@return fun(self: dgl.Batches): any[]?
 ---@return dgl.Batches
-function Batches:each() return take, self end
+function Batches:each()
+  check_self("batches:each", self, Batches)
+  return take, self
+end
 
 ---The next batch, from epoch to epoch without end.
 ---@return any[]
-function Batches:next() return take(self) or assert(take(self)) end
+function Batches:next()
+  check_self("batches:next", self, Batches)
+  return take(self) or assert(take(self))
+end
 
 ---@return integer epoch counted from 1
-function Batches:epoch() return self.now.epoch end
+function Batches:epoch()
+  check_self("batches:epoch", self, Batches)
+  return self.now.epoch
+end
 
 function Batches:__len()
   local count = self.now.count
@@ -60,6 +72,7 @@ end
 ---The position, as plain values.
 ---@return table
 function Batches:state()
+  check_self("batches:state", self, Batches)
   local now = self.now
   return { count = now.count, shuffle = now.shuffle, seed = now.seed, epoch = now.epoch, taken = now.taken }
 end
@@ -67,17 +80,19 @@ end
 ---Goes on from what `state` gave. The batch size may differ.
 ---@param state table
 function Batches:restore(state)
+  check_self("batches:restore", self, Batches)
   local what = "batches:restore"
   local now = options.fill(what, state, {
     count = options.size(),
     shuffle = options.boolean(true),
-    seed = options.required(options.count()),
+    seed = options.required(seed()),
     epoch = options.size(),
     taken = options.required(options.count()),
   })
   if now.count ~= self.now.count then
     raise(("%s: the position is in a list of %d items, but this one has %d"):format(what, now.count, self.now.count))
   end
+  options.check(what, "taken", options.whole(0, self.now.count)(), now.taken)
   self.now, self.order = now, nil
 end
 
@@ -86,11 +101,11 @@ end
 ---@return dgl.Batches
 return function(items, given)
   local what = "data.batches"
-  if type(items) ~= "table" then raise(("%s: expected a list, got %s"):format(what, type(items))) end
+  options.check_list(what, nil, items)
   local o = options.fill(what, given, {
     size = options.size(1),
     shuffle = options.boolean(true),
-    seed = options.count(core.seed()),
+    seed = seed(core.seed()),
     drop_last = options.boolean(false),
   })
   if #items < (o.drop_last and o.size or 1) then

@@ -84,14 +84,21 @@ function conllu.read(source)
 end
 
 ---@param output dgl.files.Output
-local function write_word(output, where, word, id)
+local function check_word(output, where, word)
   if type(word) ~= "table" then output:fail("%s holds a %s where a word belongs", where, type(word)) end
+end
+
+---@param output dgl.files.Output
+local function write_word(output, where, word, id)
+  check_word(output, where, word)
   local cells = {}
   for i, name in ipairs(COLUMNS) do
     local value = i == 1 and id or word[name]
-    local text = value == nil and "_" or type(value) == "number" and math.tointeger(value) or name ~= "head" and value
+    local text = value == nil and name ~= "form" and "_"
+      or type(value) == "number" and math.tointeger(value)
+      or name ~= "head" and value
     text = math.type(text) and tostring(text) or text
-    if type(text) ~= "string" or text:find "[\0\t\r\n]" or not text:find "[^ ]" then
+    if type(text) ~= "string" or text:find "[\0\t\r\n]" or not text:find(name == "head" and "^[%d_]" or "[^ ]") then
       output:fail("the %s of word %s of %s cannot stand in a column", name, id, where)
     end
     cells[i] = text
@@ -100,9 +107,16 @@ local function write_word(output, where, word, id)
 end
 
 ---@param output dgl.files.Output
+local function list_in(output, where, sentence, field)
+  local list = sentence[field] or {}
+  if not internal.is_list(list) then output:fail("the %s of %s are not a list", field, where) end
+  return list
+end
+
+---@param output dgl.files.Output
 local function write_sentence(output, where, sentence)
-  if type(sentence) ~= "table" or not sentence[1] then output:fail("%s is not a list of words", where) end
-  for _, comment in ipairs(sentence.comments or {}) do
+  if not internal.is_list(sentence) or not sentence[1] then output:fail("%s is not a list of words", where) end
+  for _, comment in ipairs(list_in(output, where, sentence, "comments")) do
     if type(comment) ~= "string" or comment:find "[\0\r\n]" then
       output:fail("a comment of %s is not one line", where)
     end
@@ -110,7 +124,8 @@ local function write_sentence(output, where, sentence)
   end
   local after = {} -- the lines that follow word i
   for _, kind in ipairs { { "empty_nodes", "^(%d+)%.%d+$", 0 }, { "multiwords", "^(%d+)%-%d+$", 1 } } do
-    for _, word in ipairs(sentence[kind[1]] or {}) do
+    for _, word in ipairs(list_in(output, where, sentence, kind[1])) do
+      check_word(output, where, word)
       local i = (whole(tostring(word.id):match(kind[2])) or -1) - kind[3]
       if i < 0 or i + kind[3] > #sentence then output:fail('%s has no place for the id "%s"', where, word.id) end
       after[i] = after[i] or {}
@@ -126,12 +141,13 @@ local function write_sentence(output, where, sentence)
   output:write "\n"
 end
 
----Replaces the file, all or nothing. Words are numbered by their positions, and a missing column is "_".
+---Replaces the file, all or nothing. Words are numbered by their positions.
+---A missing column is "_", but each word needs a `form`.
 ---@param path string
 ---@param sentences dgl.data.Sentence[]
 function conllu.write(path, sentences)
   require "dgl.files.output"("data.write_conllu", path, function(output)
-    if type(sentences) ~= "table" then output:fail("expected a list of sentences, got %s", type(sentences)) end
+    if not internal.is_list(sentences) then output:fail("expected a list of sentences, got %s", type(sentences)) end
     for i = 1, #sentences do
       write_sentence(output, "sentence " .. i, sentences[i])
     end

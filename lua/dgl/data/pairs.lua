@@ -4,7 +4,7 @@ local internal = require("dgl.core").internal
 local function column_names(options)
   internal.check_options("data.pairs", options, { "columns" })
   local names = options and options.columns
-  local good = names == nil or type(names) == "table" and #names >= 2
+  local good = names == nil or internal.is_list(names) and #names >= 2
   for _, name in ipairs(good and names or {}) do
     good = good and type(name) == "string"
   end

@@ -3,6 +3,7 @@
 local internal = require("dgl.core").internal
 local is_vocab = require "dgl.is_vocab"
 local open = require("dgl.data.source").open
+local options = require "dgl.nn.options"
 
 local vectors = {}
 
@@ -98,8 +99,7 @@ end
 ---@field coverage number from 0 to 1
 ---@field missing string[] the words whose entries were left as they were
 
-local function check_fill(lookup, vocab, options)
-  internal.check_options("data.fill_lookup", options, { "lowercase" })
+local function check_fill(lookup, vocab)
   local problem
   if getmetatable(lookup) ~= "dgl.Parameter" or not lookup:is_lookup() or #lookup:shape() ~= 2 then
     problem = "the first argument must be a lookup of vectors"
@@ -115,13 +115,13 @@ end
 ---@param lookup dgl.Lookup
 ---@param vocab dgl.Vocab
 ---@param path string
----@param options? { lowercase?: boolean } `lowercase`: a word without a vector takes that of its ASCII lower case
+---@param given? { lowercase?: boolean } `lowercase`: a word without a vector takes that of its ASCII lower case
 ---@return dgl.data.Coverage
-function vectors.fill_lookup(lookup, vocab, path, options)
-  check_fill(lookup, vocab, options)
+function vectors.fill_lookup(lookup, vocab, path, given)
+  local lowercase = options.fill("data.fill_lookup", given, { lowercase = options.boolean() }).lowercase
+  check_fill(lookup, vocab)
   local function second_choice(word)
-    return options and options.lowercase and word:gsub("[A-Z]", function(c) return string.char(c:byte() + 32) end)
-      or word
+    return lowercase and word:gsub("[A-Z]", function(c) return string.char(c:byte() + 32) end) or word
   end
   local wanted, size = {}, lookup:shape()[1]
   for id = 1, #vocab do

@@ -30,6 +30,7 @@ end
 function inspect.plot(g, path, options)
   checked("plot", type(path) == "string" and not path:find "\0", "the path must be a string without NUL bytes")
   internal.check_options("plot", options, { "fold" })
+  checked("plot", type(options and options.fold or false) == "boolean", "fold must be true or false")
   local source, list = (path:find "%.dot$" or path:find "%.gv$") and path or path .. ".dot", nodes.of(g, "plot")
   local command = source ~= path and graphviz.command("plot", source, path)
   write("plot", source, graphviz.network(options and options.fold and nodes.fold(list) or list))
@@ -83,7 +84,7 @@ function inspect.dump(g, options)
   for name, value in pairs(options) do
     local good = type(value) == "boolean"
     if name == "file" then
-      good = type(value) == "string" or io.type(value --[[@as file*]]) == "file"
+      good = type(value) == "string" and not value:find "\0" or io.type(value --[[@as file*]]) == "file"
     end
     checked("dump", good, name .. (name == "file" and " must be a path or an open file" or " must be true or false"))
   end

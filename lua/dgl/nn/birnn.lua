@@ -1,4 +1,5 @@
 ---Recurrent layers that read a sequence from both ends.
+local check_self = require "dgl.check_self"
 local dgl = require "dgl.core"
 local layer = require "dgl.nn.layer"
 local options = require "dgl.nn.options"
@@ -33,13 +34,17 @@ end
 ---[forward; backward] at each position.
 ---@param inputs dgl.Operand[]
 ---@return dgl.Expression[]
-function Birnn:transduce(inputs) return through(self, #self.levels, inputs) end
+function Birnn:transduce(inputs)
+  check_self("transduce", self, Birnn)
+  return through(self, #self.levels, inputs)
+end
 
 ---One vector for the whole list: [forward; backward], each after it has read all of it.
 ---@param inputs dgl.Operand[]
 ---@return dgl.Expression
 function Birnn:encode(inputs)
-  layer.check_list("encode", "the inputs", inputs)
+  check_self("encode", self, Birnn)
+  options.check_list("encode", "the inputs", inputs)
   if #inputs == 0 then dgl.internal.raise "encode: the list is empty" end
   local forward, backward = read(self.levels[#self.levels], through(self, #self.levels - 1, inputs))
   return dgl.concatenate { forward[#inputs], backward[1] }
@@ -48,6 +53,7 @@ end
 ---New rates for all cells.
 ---@param ... number as the cell's own `set_dropout` takes them
 function Birnn:set_dropout(...)
+  check_self("set_dropout", self, Birnn)
   for _, level in ipairs(self.levels) do
     level.forward:set_dropout(...)
     level.backward:set_dropout(...)

@@ -1,4 +1,5 @@
 ---A softmax over words in two steps: p(class) · p(word | class).
+local check_self = require "dgl.check_self"
 local choice = require "dgl.nn.choice"
 local clusters = require "dgl.nn.clusters"
 local factored = require "dgl.nn.factored"
@@ -11,11 +12,17 @@ local Softmax = layer.class(factored.Factored)
 
 ---@param x dgl.Operand
 ---@return dgl.Expression
-function Softmax:class_logits(x) return self.root.choice:logits(x) end
+function Softmax:class_logits(x)
+  check_self("class_logits", self, Softmax)
+  return self.root.choice:logits(x)
+end
 
 ---@param x dgl.Operand
 ---@return dgl.Expression
-function Softmax:class_log_distribution(x) return self:class_logits(x):log_softmax() end
+function Softmax:class_log_distribution(x)
+  check_self("class_log_distribution", self, Softmax)
+  return self:class_logits(x):log_softmax()
+end
 
 local function word_logits(self, what, x, class)
   local classes = self.root.children
@@ -29,12 +36,16 @@ end
 ---@param x dgl.Operand
 ---@param class integer
 ---@return dgl.Expression
-function Softmax:subclass_logits(x, class) return word_logits(self, "subclass_logits", x, class) end
+function Softmax:subclass_logits(x, class)
+  check_self("subclass_logits", self, Softmax)
+  return word_logits(self, "subclass_logits", x, class)
+end
 
 ---@param x dgl.Operand
 ---@param class integer
 ---@return dgl.Expression
 function Softmax:subclass_log_distribution(x, class)
+  check_self("subclass_log_distribution", self, Softmax)
   return word_logits(self, "subclass_log_distribution", x, class):log_softmax()
 end
 

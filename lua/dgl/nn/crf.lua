@@ -1,4 +1,5 @@
 ---A linear-chain conditional random field, with scores for the first and the last tag.
+local check_self = require "dgl.check_self"
 local dgl = require "dgl.core"
 local layer = require "dgl.nn.layer"
 local options = require "dgl.nn.options"
@@ -42,11 +43,12 @@ end
 ---@param tags integer[]|integer[][] a list, or one for each batch element
 ---@return dgl.Expression
 function Crf:loss(emissions, tags)
+  check_self("crf:loss", self, Crf)
   local matrix, columns = as_matrix(self, "crf:loss", emissions)
-  layer.check_list("crf:loss", "the tags", tags)
+  options.check_list("crf:loss", "the tags", tags)
   local lengths = {}
   for i, list in ipairs(type(tags[1]) == "table" and tags or { tags }) do
-    layer.check_list("crf:loss", "the tags of each batch element", list)
+    options.check_list("crf:loss", "the tags of each batch element", list)
     lengths[i] = check_length("crf:loss", #list, columns)
   end
   return dgl.crf_loss(with_ends(self, matrix, columns, lengths), self.transitions, tags)
@@ -65,8 +67,9 @@ end
 ---@param lengths? integer[] of each batch element, if there is padding
 ---@return table # a list of tags; for a batch, or with `lengths`, a list of such lists
 function Crf:decode(emissions, lengths)
+  check_self("crf:decode", self, Crf)
   local matrix, columns, batch = as_matrix(self, "crf:decode", emissions)
-  if lengths ~= nil and (type(lengths) ~= "table" or #lengths ~= batch) then
+  if lengths ~= nil and (not dgl.internal.is_list(lengths) or #lengths ~= batch) then
     raise(("crf:decode: expected a list of %d lengths, one for each batch element"):format(batch))
   end
   local paths = {}

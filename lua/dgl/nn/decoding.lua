@@ -1,4 +1,5 @@
 ---The states of attention layers in decoding. Each keeps the keys and values so far, and never changes.
+local check_self = require "dgl.check_self"
 local dgl = require "dgl.core"
 local layer = require "dgl.nn.layer"
 local show = require("dgl.nn.options").show
@@ -22,34 +23,52 @@ State.__index = State
 ---@param x dgl.Operand
 ---@return dgl.nn.DecodingState
 function State:step(x)
+  check_self("step", self, State)
   local result, kept = self.advance(x, self.kept)
   return setmetatable({ advance = self.advance, kept = kept, result = result, before = self }, State)
 end
 
 ---The layer's result for the positions of the last step; nil at the start.
 ---@return dgl.Expression
-function State:output() return self.result end
+function State:output()
+  check_self("output", self, State)
+  return self.result
+end
 
 ---@return dgl.nn.DecodingState? # nil at the start
-function State:previous() return self.before end
+function State:previous()
+  check_self("previous", self, State)
+  return self.before
+end
 
 ---The keys and values as tensors, which `start` takes in a later graph; nil if there are none yet.
 ---@return dgl.Tensor[]?
-function State:detach() return self.kept and layer.detach(self.kept) end
+function State:detach()
+  check_self("detach", self, State)
+  return self.kept and layer.detach(self.kept)
+end
 
----The first state.
+local decoding = {}
+
+---@param what string
+---@param attention dgl.nn.Attention
+---@param kept any
+function decoding.check_kept(what, attention, kept)
+  if not dgl.internal.is_list(kept) or #kept ~= 2 then
+    raise(("%s: expected a list of keys and values, got %s"):format(what, show(kept)))
+  end
+  layer.check_rows(what, "the keys", kept[1], attention.size)
+  layer.check_rows(what, "the values", kept[2], attention.size)
+end
+
 ---@param attention dgl.nn.Attention whose keys are kept
 ---@param initial? dgl.nn.Kept
 ---@param advance dgl.nn.Advance
 ---@return dgl.nn.DecodingState
-return function(attention, initial, advance)
+function decoding.first_state(attention, initial, advance)
   if not attention.causal then raise "start: only a layer with causal = true can go position by position" end
-  if initial ~= nil then
-    if type(initial) ~= "table" or #initial ~= 2 then
-      raise("start: expected a list of keys and values, got " .. show(initial))
-    end
-    layer.check_rows("start", "the keys", initial[1], attention.size)
-    layer.check_rows("start", "the values", initial[2], attention.size)
-  end
+  if initial ~= nil then decoding.check_kept("start", attention, initial) end
   return setmetatable({ advance = advance, kept = initial and { initial[1], initial[2] } }, State)
 end
+
+return decoding

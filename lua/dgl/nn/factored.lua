@@ -1,4 +1,5 @@
 ---A distribution over words that is the product of the choices down a tree of clusters.
+local check_self = require "dgl.check_self"
 local clusters = require "dgl.nn.clusters"
 local dgl = require "dgl.core"
 local is_vocab = require "dgl.is_vocab"
@@ -46,7 +47,9 @@ end
 ---@param id integer|integer[]
 ---@return dgl.Expression
 function Factored:neg_log_softmax(x, id)
+  check_self("neg_log_softmax", self, Factored)
   if type(id) ~= "table" then return word_loss(self, x, id) end
+  options.check_list("neg_log_softmax", "the ids", id)
   if #id == 1 then return word_loss(self, x, id[1]) end
   local batch, losses = layer.check_rows("neg_log_softmax", "the input", x, self.input).batch, {}
   if #id == 0 or batch > 1 and batch ~= #id then
@@ -76,6 +79,7 @@ end
 ---@param x dgl.Operand
 ---@return dgl.Expression
 function Factored:full_log_distribution(x)
+  check_self("full_log_distribution", self, Factored)
   local rows = {}
   for id = 1, #self.vocab do
     rows[id] = 1
@@ -98,6 +102,7 @@ end
 ---@param x dgl.Operand
 ---@return any # an id drawn from p, or for a batch a list of them
 function Factored:sample(x)
+  check_self("sample", self, Factored)
   local shape = layer.check_rows("sample", "the input", x, self.input)
   if (shape[2] or 1) > 1 then raise("sample: the input must be a vector, got " .. layer.shape_text(shape)) end
   if shape.batch == 1 then return sample_word(self.root, x) end

@@ -1,4 +1,5 @@
 ---What every layer has: a sub-collection, and ways to make its parameters and check its operands.
+local check_self = require "dgl.check_self"
 local dgl = require "dgl.core"
 local show = require("dgl.nn.options").show
 
@@ -12,7 +13,10 @@ Layer.__index = Layer
 
 ---All that the constructor made, in order of creation.
 ---@return dgl.Parameter[]
-function Layer:parameters() return self.model:parameters() end
+function Layer:parameters()
+  check_self("parameters", self, Layer)
+  return self.model:parameters()
+end
 
 local layer = {}
 
@@ -75,22 +79,12 @@ function layer.shape_text(shape) return "{" .. table.concat(shape, ", ") .. "}" 
 ---@param rows integer
 ---@return dgl.Shape
 function layer.check_rows(what, name, x, rows)
-  local is_operand = type(x) == "userdata" and x.shape
-  if not is_operand then raise(("%s: %s must be an expression, got %s"):format(what, name, show(x))) end
+  if not dgl.internal.is_operand(x) then raise(("%s: %s must be an expression, got %s"):format(what, name, show(x))) end
   local shape = x:shape()
   if shape[1] ~= rows then
     raise(("%s: %s must have %d rows, got %s"):format(what, name, rows, layer.shape_text(shape)))
   end
   return shape
-end
-
----@param what string
----@param name string of the list, for the message
----@param list any
-function layer.check_list(what, name, list)
-  if type(list) ~= "table" or getmetatable(list) and #list == 0 then
-    raise(("%s: %s must be a list, got %s"):format(what, name, show(list)))
-  end
 end
 
 ---@param o { what: string, heads: integer, input: integer } the options of a layer with attention

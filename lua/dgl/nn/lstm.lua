@@ -1,4 +1,5 @@
 ---DyNet's vanilla LSTM, with layer normalisation, weight noise and pruning masks as options.
+local check_self = require "dgl.check_self"
 local dgl = require "dgl.core"
 local gates = require "dgl.nn.gates"
 local layer = require "dgl.nn.layer"
@@ -79,6 +80,7 @@ end
 ---Masks that share of all the layers' weights, smallest |W ⊙ M| first, and unmasks the others.
 ---@param fraction number
 function Lstm:set_sparsity(fraction)
+  check_self("set_sparsity", self, Lstm)
   if not self.levels[1].Mx then dgl.internal.raise "set_sparsity: the lstm was made without masked = true" end
   options.check("set_sparsity", "the fraction", options.required(options.fraction()), fraction)
   local matrices, sorted = magnitudes(self.levels)

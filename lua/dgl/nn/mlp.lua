@@ -1,5 +1,6 @@
 ---Linear layers with an activation, and then dropout, between them.
 local activation = require "dgl.nn.activation"
+local check_self = require "dgl.check_self"
 local dgl = require "dgl.core"
 local layer = require "dgl.nn.layer"
 local linear = require "dgl.nn.linear"
@@ -21,7 +22,10 @@ function Mlp:__call(x)
 end
 
 ---@param rate number
-function Mlp:set_dropout(rate) self.rate = options.check("set_dropout", "the rate", options.rate(0), rate) end
+function Mlp:set_dropout(rate)
+  check_self("set_dropout", self, Mlp)
+  self.rate = options.check("set_dropout", "the rate", options.rate(0), rate)
+end
 
 ---@class dgl.nn.MlpOptions: dgl.nn.LinearOptions
 ---@field hidden integer|integer[] the size of each hidden layer
@@ -32,6 +36,7 @@ local function as_list(sizes) return type(sizes) == "table" and sizes or { sizes
 
 local function are_sizes(value)
   local sizes = as_list(value)
+  if not dgl.internal.is_list(sizes) then return false end
   for i = 1, math.max(#sizes, 1) do
     if not options.size().accepts(sizes[i]) then return false end
   end

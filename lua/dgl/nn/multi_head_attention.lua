@@ -1,6 +1,7 @@
 ---Attention with learned projections. Each column is a position.
+local check_self = require "dgl.check_self"
+local decoding = require "dgl.nn.decoding"
 local dgl = require "dgl.core"
-local first_state = require "dgl.nn.decoding"
 local layer = require "dgl.nn.layer"
 local linear = require "dgl.nn.linear"
 local options = require "dgl.nn.options"
@@ -25,8 +26,10 @@ local Attention = layer.class()
 ---@param earlier? dgl.nn.Kept those of the positions before it
 ---@return dgl.nn.Kept
 function Attention:keep(memory, earlier)
+  check_self("keep", self, Attention)
   local keys, values = self.key(memory), self.value(memory)
   if not earlier then return { keys, values } end
+  decoding.check_kept("keep", self, earlier)
   return { dgl.concatenate_cols { earlier[1], keys }, dgl.concatenate_cols { earlier[2], values } }
 end
 
@@ -35,6 +38,8 @@ end
 ---@param mask? dgl.Operand
 ---@return dgl.Expression
 function Attention:attend(x, kept, mask)
+  check_self("attend", self, Attention)
+  decoding.check_kept("attend", self, kept)
   local how = { heads = self.heads, causal = self.causal, mask = mask }
   return self.output(dgl.attention(self.query(x), kept[1], kept[2], how))
 end
@@ -51,7 +56,8 @@ end
 ---@param initial? dgl.nn.Kept from `state:detach()`
 ---@return dgl.nn.DecodingState
 function Attention:start(initial)
-  return first_state(self, initial, function(x, earlier)
+  check_self("start", self, Attention)
+  return decoding.first_state(self, initial, function(x, earlier)
     local kept = self:keep(x, earlier)
     return self:attend(x, kept), kept
   end)

@@ -32,6 +32,25 @@ options.optional_size = numbers("a whole number from 1", function(x) return x >=
 options.even_size = numbers("an even number from 2", function(x) return x >= 2 and is_whole(x / 2) end)
 options.string = options.kind("a string", function(value) return type(value) == "string" end)
 options.boolean = options.kind("true or false", function(value) return type(value) == "boolean" end)
+options.output = options.kind(
+  "an open file",
+  function(value) return io.type(value) == "file" or type(value) == "table" and value.write ~= nil end
+)
+
+---@param least integer
+---@param most integer
+---@return fun(default?: any): dgl.nn.Option
+function options.whole(least, most)
+  local expected = ("a whole number from %d to %d"):format(least, most)
+  return numbers(expected, function(x) return x >= least and x <= most and is_whole(x) end)
+end
+
+-- Each layer is small, so only this stops a wild count before it has taken all the memory.
+options.layers = options.whole(1, 1000)
+options.examples = options.kind(
+  "a list with an example in it, and no hole",
+  function(x) return internal.is_list(x) and #x > 0 end
+)
 
 ---@param option dgl.nn.Option
 ---@return dgl.nn.Option
@@ -65,6 +84,17 @@ function options.show(value)
   local kind = type(value)
   if kind == "string" then return ("%q"):format(value) end
   return (kind == "number" or kind == "boolean" or kind == "nil") and tostring(value) or "a " .. kind
+end
+
+---Raises unless the value is a list, all of whose items its length reaches.
+---@param what string
+---@param name string? of the list, for the message
+---@param list any
+function options.check_list(what, name, list)
+  local good, defect = internal.is_list(list)
+  if good then return end
+  local expected = name and name .. " must be a list" or "expected a list"
+  internal.raise(("%s: %s, got %s"):format(what, expected, defect or options.show(list)))
 end
 
 ---@param what string the function, for the message

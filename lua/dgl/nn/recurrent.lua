@@ -1,4 +1,5 @@
 ---What all recurrent layers share: stacking cells, and tied dropout.
+local check_self = require "dgl.check_self"
 local dgl = require "dgl.core"
 local first_state = require "dgl.nn.state"
 local layer = require "dgl.nn.layer"
@@ -74,7 +75,10 @@ end
 ---Starts a sequence from zeros, or from a list: c of each layer if the cells have one, then h of each layer.
 ---@param initial? dgl.Operand[]
 ---@return dgl.nn.State
-function Recurrent:start(initial) return first_state(new_sequence(self), initial) end
+function Recurrent:start(initial)
+  check_self("start", self, Recurrent)
+  return first_state(new_sequence(self), initial)
+end
 
 local function transduce_by_states(rnn, inputs)
   local state, outputs = rnn:start(), {}
@@ -89,7 +93,8 @@ end
 ---@param inputs dgl.Operand[]
 ---@return dgl.Expression[]
 function Recurrent:transduce(inputs)
-  layer.check_list("transduce", "the inputs", inputs)
+  check_self("transduce", self, Recurrent)
+  options.check_list("transduce", "the inputs", inputs)
   if self.skip then return transduce_by_states(self, inputs) end
   local outputs, steps = dgl.internal.new_list(#inputs), new_sequence(self)
   for l = 1, #steps do
@@ -104,6 +109,7 @@ end
 ---@param rate_h? number on h; by default the same
 ---@param rate_c? number on c, in a `coupled_lstm`; by default the same
 function Recurrent:set_dropout(rate, rate_h, rate_c)
+  check_self("set_dropout", self, Recurrent)
   if rate_c and not self.drops_c then dgl.internal.raise("set_dropout: only a coupled_lstm has a rate of c") end
   local x = options.check("set_dropout", "the rate", options.rate(0), rate)
   local h = options.check("set_dropout", "the rate of h", options.rate(x), rate_h)
@@ -124,7 +130,7 @@ local recurrent = { Recurrent = Recurrent }
 recurrent.options = {
   input = options.size(),
   hidden = options.size(),
-  layers = options.size(1),
+  layers = options.layers(1),
   dropout = options.rate(0),
   dropout_h = options.rate(),
 }

@@ -1,4 +1,5 @@
 ---A softmax over all classes at once.
+local check_self = require "dgl.check_self"
 local choice = require "dgl.nn.choice"
 local layer = require "dgl.nn.layer"
 local options = require "dgl.nn.options"
@@ -12,21 +13,33 @@ local Softmax = layer.class()
 ---@param x dgl.Operand
 ---@param id integer|integer[]
 ---@return dgl.Expression
-function Softmax:neg_log_softmax(x, id) return self.choice:loss(x, id) end
+function Softmax:neg_log_softmax(x, id)
+  check_self("neg_log_softmax", self, Softmax)
+  return self.choice:loss(x, id)
+end
 
 ---W·x + b.
 ---@param x dgl.Operand
 ---@return dgl.Expression
-function Softmax:full_logits(x) return self.choice:logits(x) end
+function Softmax:full_logits(x)
+  check_self("full_logits", self, Softmax)
+  return self.choice:logits(x)
+end
 
 ---log p of every id.
 ---@param x dgl.Operand
 ---@return dgl.Expression
-function Softmax:full_log_distribution(x) return self.choice:log_distribution(x) end
+function Softmax:full_log_distribution(x)
+  check_self("full_log_distribution", self, Softmax)
+  return self.choice:log_distribution(x)
+end
 
 ---@param x dgl.Operand
 ---@return any # an id drawn from p, or for a batch a list of them
-function Softmax:sample(x) return self.choice:sample(x) end
+function Softmax:sample(x)
+  check_self("sample", self, Softmax)
+  return self.choice:sample(x)
+end
 
 ---@class dgl.nn.StandardSoftmaxOptions
 ---@field input integer

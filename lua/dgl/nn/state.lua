@@ -1,4 +1,5 @@
 ---The states of recurrent layers. A state never changes, so branching is free.
+local check_self = require "dgl.check_self"
 local dgl = require "dgl.core"
 local layer = require "dgl.nn.layer"
 local show = require("dgl.nn.options").show
@@ -35,6 +36,7 @@ end
 ---@param aux? dgl.Operand for an `rnn` with `lags`
 ---@return dgl.nn.State
 function State:step(x, aux)
+  if getmetatable(self) ~= State then check_self("step", self, State) end
   if aux then
     check_aux(self)
     return step_beside(self, x, aux)
@@ -51,10 +53,16 @@ end
 
 ---The top layer's h; nil at a zero start.
 ---@return dgl.Expression
-function State:output() return self[2 * #self[SEQUENCE] + 1] end
+function State:output()
+  if getmetatable(self) ~= State then check_self("output", self, State) end
+  return self[2 * #self[SEQUENCE] + 1]
+end
 
 ---@return dgl.nn.State? # nil at the start
-function State:previous() return self[PREVIOUS] or nil end
+function State:previous()
+  check_self("previous", self, State)
+  return self[PREVIOUS] or nil
+end
 
 local function append_part(list, state, part)
   for l = 1, #state[SEQUENCE] do
@@ -65,21 +73,30 @@ end
 
 ---h of each layer; empty at a zero start.
 ---@return dgl.Expression[]
-function State:h() return append_part({}, self, H) end
+function State:h()
+  check_self("h", self, State)
+  return append_part({}, self, H)
+end
 
 ---The whole state, as `start` takes it; empty at a zero start.
 ---@return dgl.Expression[]
-function State:s() return append_part(append_part({}, self, C), self, H) end
+function State:s()
+  check_self("s", self, State)
+  return append_part(append_part({}, self, C), self, H)
+end
 
 ---The whole state as tensors, which `start` takes in a later graph; nil at a zero start.
 ---@return dgl.Tensor[]?
-function State:detach() return layer.detach(self:s()) end
+function State:detach()
+  check_self("detach", self, State)
+  return layer.detach(self:s())
+end
 
 -- Fills `state` with the parts that `values` gives, and the rest from `rest`. Of `layouts`, lists of parts, the one
 -- that fits the number of values says which those are.
 local function assign(what, state, rest, values, layouts)
   local rnn, layers = state[SEQUENCE].rnn, #state[SEQUENCE]
-  local count, counts, given = type(values) == "table" and #values, {}, nil
+  local count, counts, given = dgl.internal.is_list(values) and #values, {}, nil
   for i, parts in ipairs(layouts) do
     counts[i] = #parts * layers
     if count == counts[i] then given = parts end
@@ -109,12 +126,16 @@ local function following(self) return setmetatable({ self[SEQUENCE], self }, get
 ---A following state with another h for each layer.
 ---@param values dgl.Operand[]
 ---@return dgl.nn.State
-function State:set_h(values) return assign("set_h", following(self), self, values, { { H } }) end
+function State:set_h(values)
+  check_self("set_h", self, State)
+  return assign("set_h", following(self), self, values, { { H } })
+end
 
 ---A following state from a list as `start` takes it. For an LSTM, one value for each layer replaces c alone.
 ---@param values dgl.Operand[]
 ---@return dgl.nn.State
 function State:set_s(values)
+  check_self("set_s", self, State)
   return assign("set_s", following(self), self, values, self[SEQUENCE].rnn.has_c and { { C }, { C, H } } or { { H } })
 end
 
@@ -123,11 +144,15 @@ end
 local SkipState = layer.class(State)
 
 function SkipState:step(x, aux)
+  check_self("step", self, SkipState)
   if aux then check_aux(self) end
   return step_beside(self, x, x)
 end
 
-function SkipState:output() return self[2 + H] and dgl.concatenate(self:h()) end
+function SkipState:output()
+  check_self("output", self, SkipState)
+  return self[2 + H] and dgl.concatenate(self:h())
+end
 
 ---The first state of a sequence.
 ---@param sequence table

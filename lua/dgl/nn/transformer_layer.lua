@@ -1,8 +1,9 @@
 ---Self-attention, attention to a memory if there is one, and an MLP, each with a residual connection and a norm.
 local activation = require "dgl.nn.activation"
 local attention = require "dgl.nn.multi_head_attention"
+local check_self = require "dgl.check_self"
+local decoding = require "dgl.nn.decoding"
 local dgl = require "dgl.core"
-local first_state = require "dgl.nn.decoding"
 local layer = require "dgl.nn.layer"
 local mlp = require "dgl.nn.mlp"
 local options = require "dgl.nn.options"
@@ -59,11 +60,13 @@ function Transformer:__call(x, inputs) return (bind(self, inputs, { "mask", "mem
 ---@param inputs? { memory: dgl.Operand, memory_mask?: dgl.Operand }
 ---@return dgl.nn.DecodingState
 function Transformer:start(initial, inputs)
-  return first_state(self.attention, initial, bind(self, inputs, { "memory", "memory_mask" }))
+  check_self("start", self, Transformer)
+  return decoding.first_state(self.attention, initial, bind(self, inputs, { "memory", "memory_mask" }))
 end
 
 ---@param rate number
 function Transformer:set_dropout(rate)
+  check_self("set_dropout", self, Transformer)
   self.mlp:set_dropout(rate)
   self.rate = rate or 0
 end

@@ -1,4 +1,5 @@
 ---What the tree LSTMs share: the states of nodes, and the two ways to make one from its children's.
+local check_self = require "dgl.check_self"
 local dgl = require "dgl.core"
 local layer = require "dgl.nn.layer"
 local options = require "dgl.nn.options"
@@ -12,15 +13,24 @@ Node.__index = Node
 
 ---The top layer's h.
 ---@return dgl.Expression
-function Node:output() return self[#self] end
+function Node:output()
+  if getmetatable(self) ~= Node then check_self("output", self, Node) end
+  return self[#self]
+end
 
 ---h of each layer.
 ---@return dgl.Expression[]
-function Node:h() return table.move(self, #self // 2 + 1, #self, 1, {}) end
+function Node:h()
+  check_self("h", self, Node)
+  return table.move(self, #self // 2 + 1, #self, 1, {})
+end
 
 ---c of each layer, then h of each layer.
 ---@return dgl.Expression[]
-function Node:s() return table.move(self, 1, #self, 1, {}) end
+function Node:s()
+  check_self("s", self, Node)
+  return table.move(self, 1, #self, 1, {})
+end
 
 ---@class dgl.nn.Tree: dgl.nn.Layer
 ---@field package layers integer
@@ -34,8 +44,10 @@ local LEAF = {}
 ---@param children? dgl.nn.TreeState[]
 ---@return dgl.nn.TreeState
 function Tree:node(x, children)
-  if children == nil then children = LEAF end
-  if type(children) ~= "table" or getmetatable(children) == Node then
+  if getmetatable(self) ~= Tree then check_self("node", self, Tree) end
+  if children == nil then
+    children = LEAF
+  elseif not dgl.internal.is_list(children) or getmetatable(children) == Node then
     raise(self.what .. ": the children must be a list of states")
   end
   for k = 1, #children do
@@ -54,7 +66,7 @@ local tree = {}
 ---@field layers? integer
 ---@field name? string
 
-tree.options = { input = options.size(), hidden = options.size(), layers = options.size(1) }
+tree.options = { input = options.size(), hidden = options.size(), layers = options.layers(1) }
 
 -- The children come as h and c in turn, since a block reads arguments faster than lists.
 local function run(p, x, ...)

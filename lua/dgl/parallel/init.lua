@@ -34,15 +34,10 @@ local callable = options.kind("a function", function(value)
   local meta = getmetatable(value)
   return type(value) == "function" or type(meta) == "table" and meta.__call ~= nil
 end)
-local data = options.kind("a list that is not empty", function(value) return type(value) == "table" and #value > 0 end)
 local trainer = options.kind("a trainer", function(value) return getmetatable(value) == "dgl.Trainer" end)
 local epochs = options.kind(
   "a whole number from 0",
   function(value) return value == math.huge or options.count().accepts(value) end
-)
-local file = options.kind(
-  "an open file",
-  function(value) return io.type(value) == "file" or type(value) == "table" and value.write ~= nil end
 )
 
 ---@param given any
@@ -51,15 +46,15 @@ local function read_job(given)
   return options.fill(WHAT, given, {
     workers = options.size(core.configure().threads),
     trainer = options.required(trainer()),
-    train = options.required(data()),
-    dev = data(),
+    train = options.required(options.examples()),
+    dev = options.examples(),
     epochs = epochs(math.huge),
     dev_every = options.count(0),
     report_every = options.count(0),
     learn = options.required(callable()),
     save = callable(),
     monitor = callable(),
-    log = file(package.loaded["dgl.embedded"] and { write = function() end } or io.stderr),
+    log = options.output(package.loaded["dgl.embedded"] and { write = function() end } or io.stderr),
   })
 end
 

@@ -18,7 +18,7 @@ local function one_or_more(expected, accepts)
     for _, each in ipairs(as_list(value)) do
       if not accepts(each) then return false end
     end
-    return as_list(value)[1] ~= nil
+    return as_list(value)[1] ~= nil and core.internal.is_list(as_list(value))
   end)
 end
 
@@ -68,6 +68,7 @@ end
 ---@param given dgl.tools.LabelOptions
 return function(path, given)
   local o, started, sets = shared.read_options("labels", given, OPTIONS), core.clock(), {}
+  options.check("labels", "the input", options.required(shared.path()), path)
   local outputs, columns = as_list(o.output), as_list(o.column or 1)
   if o.tagged and o.column then fail "tagged and column cannot be given together" end
   if #outputs ~= #columns then fail("there are %d outputs for %d sets of labels", #outputs, #columns) end

@@ -45,16 +45,21 @@ function Loop:plot(tag, value)
   if self.log then self.log:add(tag, value, self.run.progress.updates) end
 end
 
+local AMOUNT = options.required(options.amount())
+
 function Loop:units_in(examples)
   local units, size = 0, self.o.size
   for i = 1, #examples do
-    units = units + size(examples[i])
+    units = units + options.check("train", "the result of size", AMOUNT, size(examples[i]))
   end
   return units
 end
 
 local function checked(name, loss)
-  return type(loss) == "userdata" and loss
+  if getmetatable(loss) == "dgl.Tensor" then
+    raise(("train: %s must return an expression, got a tensor, from which nothing can be learned"):format(name))
+  end
+  return core.internal.is_operand(loss) and loss
     or raise(("train: %s must return an expression, got %s"):format(name, options.show(loss)))
 end
 
@@ -63,7 +68,8 @@ end
 function Loop:loss_of(batch)
   if self.o.batch_loss then
     local loss, count = self.o.batch_loss(batch)
-    return checked("batch_loss", loss), options.check("train", "the count of batch_loss", options.amount(), count)
+    return core.sum { checked("batch_loss", loss) },
+      options.check("train", "the count of batch_loss", options.amount(), count)
   end
   local losses, loss = {}, self.o.loss
   for i = 1, #batch do
@@ -151,7 +157,10 @@ function Loop:evaluate()
   end
   score = self.team.first(score)
   local scores, names = { [self.o.metric] = score }, {}
-  for name, value in pairs(others or {}) do
+  for name, value in pairs(type(others) == "table" and others or { others or nil }) do
+    if type(name) ~= "string" or type(value) ~= "number" then
+      raise "train: the second result of evaluate must be a table of numbers with names"
+    end
     names[#names + 1], scores[name] = name, value
   end
   table.sort(names)

@@ -41,9 +41,7 @@ local callback = of_type "function"
 local DESCRIBED = {
   model = of_class("a model", "dgl.Model"),
   trainer = of_class("a trainer", "dgl.Trainer"),
-  data = options.required(
-    options.kind("a list with an example in it", function(x) return type(x) == "table" and #x > 0 end)()
-  ),
+  data = options.required(options.examples()),
   loss = callback(),
   batch_loss = callback(),
   epochs = options.count(),
