@@ -74,7 +74,7 @@ local function check_flags(list)
     end
     local named = {}
     for key, value in pairs(flag) do
-      if key ~= 1 and key ~= 2 and key ~= 3 then named[key] = value end
+      if key ~= 1 and key ~= 2 and key ~= 3 then named[key] = value or nil end -- false undoes a shared one
     end
     options.fill("flags: --" .. name, named, FIELDS)
   end
