@@ -118,6 +118,19 @@ describe("known faults:", function()
     expect.close({ -0.5, 0.5, 0 }, k:gradient())
   end)
 
+  both_ways("nothing escapes from a key or a value that attention hides", function()
+    local q, k, v = parameter { 1 }, parameter { { 0, 1, 1 / 0 } }, parameter { { 2, 4, 0 / 0 } }
+    local masked = dgl.attention(q, k, v, { mask = dgl.input { 1, 1, 0 } })
+    local causal = dgl.attention(dgl.input { { 1, 1, 1 } }, k, v, { causal = true })
+    local w = 1 / (1 + math.exp(-1))
+    masked:backward()
+    expect.close({ 2 + 2 * w }, masked:value())
+    expect.close({ 2, 2 + 2 * w }, causal:pick_range(1, 2, 2):value())
+    expect.close({ 2 * w * (1 - w) }, q:gradient())
+    expect.close({ -2 * w * (1 - w), 2 * w * (1 - w), 0 }, k:gradient())
+    expect.close({ 1 - w, w, 0 }, v:gradient())
+  end)
+
   both_ways("a layer keeps neither the batch size nor the masks of its last sequence", function()
     local lstm = dgl.nn.lstm(model, { input = 32, hidden = 2, dropout = 0.5 })
     local function output(batch) return lstm:start():step(dgl.ones { 32, batch = batch }):output():value() end

@@ -10,6 +10,8 @@
  * loop. */
 #include "graph/plan.h"
 
+#include <assert.h>
+
 typedef struct {
   uint32_t source, next; /* `next` is the place of another edge into the same signature, or 0 */
 } edge;
@@ -111,6 +113,7 @@ static dgl_status find_cycles(scheduler *s) {
         open[opened++] = path[depth - 1];
       }
       if (p->edges) {
+        assert(s->edge);
         const edge *e = &s->edge[p->edges - 1];
         const party *source = &s->party[e->source];
         if (!source->visited) {

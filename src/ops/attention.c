@@ -114,13 +114,35 @@ static dgl_status compare(const dgl_call *c, factors of) {
   return c->device->product(c->device, l.columns, &p);
 }
 
-/* vectors (+)= memory scores. */
+static bool hides_keys(const dgl_call *c) { return is_causal(c) || c->form->inputs > MASK; }
+
+/* A hidden key has a score of 0, which in a product does not stop a NaN or an infinity. */
+static dgl_status mend(const dgl_call *c, const head_list *l) {
+  float **memory = dgl_arena_array(c->scratch, float *, l->columns);
+  int32_t *keys = dgl_arena_array(c->scratch, int32_t, l->columns), listed = 0;
+  if (!memory || !keys) return DGL_ENOMEM;
+  for (const dgl_matrix *m = l->matrix; m < l->matrix + l->matrices; m++) {
+    for (int32_t j = 0; j < m->count; j++, listed++) {
+      memory[listed] = m->values;
+      keys[listed] = m->columns;
+    }
+  }
+  dgl_row_command command = {.kernel = DGL_ROW_attention_mend,
+                             .work = l->matrix->rows,
+                             .n = {l->matrix->rows, l->matrix->step},
+                             .operand = {dgl_listed(memory), l->scores, l->vectors}};
+  DGL_TRY(dgl_one_index_each(c, l->columns, keys, &command));
+  return c->device->row(c->device, l->columns, &command);
+}
+
+/* vectors (+)= memory scores. Where keys are hidden, it cannot add. */
 static dgl_status mix(const dgl_call *c, factors of, bool add) {
   head_list l;
   DGL_TRY(list_heads(c, of, query_block(c), &l));
   dgl_product_command p = {l.matrices, false, l.matrix, .x = l.scores, .y = l.vectors};
   if (add) p.addend = p.y;
-  return c->device->product(c->device, l.columns, &p);
+  DGL_TRY(c->device->product(c->device, l.columns, &p));
+  return hides_keys(c) ? mend(c, &l) : DGL_OK;
 }
 
 /* memory += vectors scoresᵀ. */
@@ -196,8 +218,8 @@ static dgl_status attention_backward(const dgl_call *c) {
   if (dgl_wanted(&dx[KEYS])) DGL_TRY(credit(c, (factors){KEYS, dx[KEYS].at, c->x[QUERIES].at, slopes}));
   if (!dgl_wanted(&dx[QUERIES])) return DGL_OK;
 
-  DGL_TRY(dgl_open_gradient(c, QUERIES, &dq));
-  DGL_TRY(mix(c, (factors){KEYS, c->x[KEYS].at, dq, slopes}, true));
+  DGL_TRY((hides_keys(c) ? dgl_open_blank_gradient : dgl_open_gradient)(c, QUERIES, &dq));
+  DGL_TRY(mix(c, (factors){KEYS, c->x[KEYS].at, dq, slopes}, !hides_keys(c)));
   return dgl_close_gradient(c, QUERIES, dq);
 }
 

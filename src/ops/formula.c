@@ -47,7 +47,10 @@ static uint32_t read_by_slopes(const dgl_term *term, int32_t terms) {
   uint32_t operands = 0;
   for (int i = terms - 1; i >= 0; i--) {
     const dgl_term *t = &term[i];
-    if (t->function == DGL_TERM_LOAD) operands |= (uint32_t)read[i] << t->arg[0];
+    if (t->function == DGL_TERM_LOAD) {
+      operands |= (uint32_t)read[i] << t->arg[0];
+      continue;
+    }
     for (int k = 0; k < t->arity && k < DGL_LENGTH(*slopes); k++) read[i] |= mentions(slopes[t->function][k], 'y');
     for (int j = 0; j < t->arity; j++) {
       read[t->arg[j]] |= read[i] && !t->kept && i < terms - 1;

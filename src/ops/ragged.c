@@ -42,8 +42,10 @@ dgl_status dgl_open_gradient(const dgl_call *c, int k, dgl_span *items) {
   *items = c->dx[k].at;
   dgl_groups groups = {0};
   if (dgl_wanted(&c->dx[k])) DGL_TRY(dgl_group(c, c->count, *items, &groups));
-  if (groups.count == c->count) return DGL_OK;
+  return groups.count == c->count ? DGL_OK : dgl_open_blank_gradient(c, k, items);
+}
 
+dgl_status dgl_open_blank_gradient(const dgl_call *c, int k, dgl_span *items) {
   int32_t rows = c->form->x[k].dim[0], columns;
   DGL_TRY(dgl_count_columns(c, k, 1, &columns));
   float *next = dgl_temporary(c, (size_t)rows * (size_t)columns);

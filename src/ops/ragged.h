@@ -22,6 +22,7 @@ dgl_status dgl_ragged_temporary(const dgl_call *c, size_t (*floats)(const dgl_ca
 /* Items that never coincide, for one command to add operand k's gradient to: those of dx[k] if they will do, and
  * otherwise zeros in temporary memory, which dgl_close_gradient then adds to dx[k]. */
 dgl_status dgl_open_gradient(const dgl_call *c, int k, dgl_span *items);
+dgl_status dgl_open_blank_gradient(const dgl_call *c, int k, dgl_span *items); /* always the zeros */
 dgl_status dgl_close_gradient(const dgl_call *c, int k, dgl_span items);
 
 #endif

@@ -4,7 +4,7 @@ local dgl = require "dgl.core"
 local layer = require "dgl.nn.layer"
 local show = require("dgl.nn.options").show
 
-local raise = dgl.internal.raise
+local raise, getmetatable, setmetatable = dgl.internal.raise, getmetatable, setmetatable
 
 ---A state is a list: its sequence, the state before it, then h and c of each layer, which are nil at a zero start.
 ---The sequence is a list of each layer's step, with the recurrent layer as its field `rnn`.
