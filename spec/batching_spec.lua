@@ -1,137 +1,8 @@
 local dgl = require "dgl"
 local expect = require "spec.support.expect"
-local programs = require "spec.support.programs"
 
-local RUNS = tonumber(os.getenv "DGL_TEST_PROGRAMS") or 150
-
--- Not through luassert, which would take most of the time.
-local function assert_agree(want, got, tolerance, what)
-  want, got = want:flat(), got:flat()
-  local largest = 1
-  for _, value in ipairs(want) do
-    largest = math.max(largest, math.abs(value))
-  end
-  for i = 1, math.max(#want, #got) do
-    local close = math.abs(want[i] - got[i]) <= tolerance * largest
-    if not close then error(("%s, element %d: expected %.7g, got %.7g"):format(what, i, want[i], got[i])) end
-  end
-end
-
-describe("random programs", function()
-  -- Everything that a script can see of one pass. With `late`, nodes are read only after an update.
-  local function observe(seed, autobatch, late)
-    local model, record = programs.new(seed, 1 + seed * 37 % 120)
-    local seen = {}
-    dgl.graph { autobatch = autobatch }
-    local loss, nodes = record(function(e) seen[#seen + 1] = e:value() end)
-    loss:backward { full = true }
-    seen[#seen + 1] = loss:value()
-    for _, p in ipairs(model:parameters()) do
-      seen[#seen + 1] = p:gradient()
-    end
-    if late then dgl.trainer.sgd(model, { learning_rate = 1 }):update() end
-    for i = #nodes, 1, -1 do
-      seen[#seen + 1] = nodes[i]:gradient()
-      seen[#seen + 1] = nodes[i]:value()
-    end
-    return seen
-  end
-
-  it("give the same values and gradients, at every node, batched and unbatched", function()
-    for seed = 1, RUNS do
-      local plain, batched = observe(seed, false, false), observe(seed, true, seed % 3 == 0)
-      assert.equal(#plain, #batched)
-      for i = 1, #plain do
-        assert_agree(plain[i], batched[i], 1e-4, ("seed %d, result %d"):format(seed, i))
-      end
-    end
-  end)
-
-  -- The losses of several runs of a program, which `run` makes from its `record`, and the gradients of their sum.
-  local function compare(seed, steady, plain, other)
-    local model, record = programs.new(seed, 1 + seed * 37 % 60, steady)
-    local seen = {}
-    for k, run in ipairs { plain, other } do
-      dgl.graph()
-      dgl.seed(seed)
-      model:zero_gradients()
-      local losses = run(record)
-      dgl.sum(losses):backward()
-      seen[k] = { dgl.concatenate(losses):value() }
-      for i, p in ipairs(model:parameters()) do
-        seen[k][i + 1] = p:gradient()
-      end
-    end
-    for i = 1, #seen[1] do
-      assert_agree(seen[1][i], seen[2][i], 2e-4, ("seed %d, result %d"):format(seed, i))
-    end
-  end
-
-  local function loop(list, f)
-    local results = {}
-    for i, item in ipairs(list) do
-      results[i] = f(item, i)
-    end
-    return results
-  end
-
-  it("give the same losses and gradients under dgl.map as in a loop", function()
-    -- What is read steers the loss, and calls differ in when they read.
-    local function through(map, reads)
-      return function(record)
-        local function call(start)
-          local read = 0
-          local function pause(e) read = read + (reads and start ~= 0.5 and e:value():flat()[1] or 0) end
-          local loss = record(pause, dgl.input(start))
-          return loss * math.cos(read) + (reads and record(pause, dgl.input(math.sin(loss:scalar()))) or 0)
-        end
-        return map({ { 0.25 }, { 0.5, -1, 0.25 } }, function(starts) return dgl.sum(map(starts, call)) end)
-      end
-    end
-    for seed = 1, RUNS // 2 do
-      local reads = seed % 4 > 0 -- without reads, even dropout is the same
-      compare(seed, reads, through(loop, reads), through(dgl.map, reads))
-    end
-  end)
-
-  it("give the same losses and gradients as a block, dropout included", function()
-    local function through(wrap)
-      return function(record)
-        local f = wrap(function(first) return (record(nil, first)) end)
-        return { f(dgl.input(0.5)), f(f(dgl.input(-1)):tanh()) }
-      end
-    end
-    -- dgl.block would call so large a function as it is, and it is the replay that is in question.
-    local block = require("dgl.core").internal.block
-    for seed = 1, RUNS do
-      compare(seed, false, through(function(f) return f end), through(seed % 10 == 0 and dgl.block or block))
-    end
-  end)
-
-  it("have the gradients that finite differences give", function()
-    local step = 4e-3
-    for seed = 1, RUNS // 2 do
-      local model, record = programs.new(seed, 2 + seed % 20)
-      local g = dgl.graph()
-      local loss = record()
-      loss:backward()
-      for _, p in ipairs(model:parameters()) do
-        local values, gradient = p:value():flat(), p:gradient():flat()
-        local i = seed * 7 % #values + 1
-        local function loss_with(value)
-          values[i] = value
-          p:set(values)
-          return g:forward(loss):get(1)
-        end
-        local middle = values[i]
-        local slope = (loss_with(middle + step) - loss_with(middle - step)) / (2 * step)
-        loss_with(middle)
-        assert.near(slope, gradient[i], 5e-3 * math.max(1, math.abs(slope)), ("seed %d, %s"):format(seed, p:name()))
-      end
-    end
-  end)
-
-  it("give the same bits on one thread and on several #cpu", function()
+describe("batched training", function()
+  it("gives the same bits on one thread and on several #cpu", function()
     local threads = dgl.configure().threads
     finally(function() dgl.configure { threads = threads } end)
     local function train(count)
@@ -155,7 +26,7 @@ describe("random programs", function()
       end
       return lstm:parameters()[2]:value()
     end
-    assert_agree(train(1), train(3), 0, "Wh")
+    expect.agree(train(1), train(3), 0, "Wh")
   end)
 end)
 

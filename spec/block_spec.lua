@@ -250,6 +250,15 @@ describe("dgl.block", function()
     end
   end)
 
+  it("can use the constant that an inner block returns, which has a gradient for each call", function()
+    local inner = dgl.block(function() return dgl.input { 3, 4 } end)
+    local first, second = inner(), inner()
+    local outer = dgl.block(function(e) return e + inner() end)
+    assert.same({ 4, 6 }, flat(outer(x)))
+    dgl.sum_elems(first + second * 2):backward { full = true }
+    assert.same({ { 1, 1 }, { 2, 2 } }, { first:gradient():flat(), second:gradient():flat() })
+  end)
+
   it("works under dgl.map, and round it", function()
     local block = dgl.block(function(e, k)
       return dgl.sum(dgl.map({ 1, k }, function(by) return e * by end))

@@ -145,6 +145,21 @@ describe("a cell as a block", function()
     end
   end)
 
+  it("gives room to each second result of a step, though they were written differently", function()
+    local function block_with(activation)
+      return dgl.block(function(x)
+        local c = activation(x)
+        return c * 2, c
+      end)
+    end
+    dgl.graph()
+    local one = block_with(dgl.relu)(dgl.input(1, 23))
+    local many, c = block_with(dgl.rectify)(dgl.input(3, { 23, batch = 4 }))
+    local total = one:sum_elems() + many:sum_elems():sum_batches()
+    assert.equal(23 * (2 + 4 * 6), total:scalar())
+    assert.same(dgl.tensor(3, { 23, batch = 4 }):flat(), c:value():flat())
+  end)
+
   it("keeps the slope of a result that is not used out of the gradients", function()
     local p = dgl.model():parameter(1, { init = 0 })
     local cell = dgl.block(function(x)

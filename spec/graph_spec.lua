@@ -149,6 +149,14 @@ for _, autobatch in ipairs { true, false } do
       assert.same({ 2, 0 }, p:gradient():flat())
     end)
 
+    it("never gives zeros for a gradient that was left out while its parameter was frozen", function()
+      p:set_updated(false)
+      local inner = p:softmax()
+      dgl.sum_elems(inner * 3):backward()
+      p:set_updated(true)
+      expect.error("unfrozen since the backward pass", function() inner:gradient() end)
+    end)
+
     it("has no dropout and no gradients for inference", function()
       dgl.graph { inference = true, autobatch = autobatch }
       local e = dgl.dropout(p, 0.9)

@@ -120,6 +120,12 @@ function internal.count_gpus() end
 ---@return string
 function internal.describe_blas() end
 
+---For specs: makes the engine's allocation of that number from now fail, or with 0, none. With a negative number,
+---all later ones fail too.
+---@param count integer
+---@return boolean unspent the last count was positive, and has not been reached
+function internal.fail_allocation(count) end
+
 ---An empty list with room for that many.
 ---@param length integer
 ---@return table

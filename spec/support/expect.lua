@@ -24,6 +24,19 @@ function expect.close(want, got, tolerance)
   end
 end
 
+---Asserts that two tensors agree, to a share of the largest number. Not through luassert, which would take most of the time.
+function expect.agree(want, got, tolerance, what)
+  want, got = want:flat(), got:flat()
+  local largest = 1
+  for _, value in ipairs(want) do
+    largest = math.max(largest, math.abs(value))
+  end
+  for i = 1, math.max(#want, #got) do
+    local close = math.abs(want[i] - got[i]) <= tolerance * largest
+    if not close then error(("%s, element %d: expected %.7g, got %.7g"):format(what, i, want[i], got[i])) end
+  end
+end
+
 ---The object that `make` returns, brought back to life after its finalizer has run.
 function expect.collected(make)
   local found

@@ -1,9 +1,8 @@
 -- Seeded random programs over the operations. A program makes the same choices each time it is run, so it can be run
 -- in different kinds of graph, or with nudged parameters.
 local dgl = require "dgl"
-
-local SIZES = { 1, 3, 8, 9, 17 }
-local ENTRIES = 3
+local internal = require("dgl.core").internal
+local moves = require "spec.support.moves"
 
 local function generator(seed)
   local state = seed * 2654435761 + 12345
@@ -19,12 +18,24 @@ Run.__index = Run
 
 function Run:choose(list) return list[self.draw(#list)] end
 
+local function numbers(draw, count, scale)
+  local flat = {}
+  for i = 1, count do
+    flat[i] = (draw(201) - 101) / 100 * scale
+  end
+  return flat
+end
+
+-- Its values do not come from dgl's stream, so making it in mid-graph leaves the dropout as it is.
 function Run:parameter(shape, entries)
   local name = table.concat(shape, "x") .. "-" .. (entries or self.draw(2) .. "p")
-  local options = { name = name, init = dgl.init.uniform(1 / math.sqrt(shape[2] or 1)) }
-  self.made[name] = self.made[name]
-    or entries and self.model:lookup(entries, shape, options)
-    or self.model:parameter(shape, options)
+  if not self.made[name] then
+    local options, model = { name = name, init = 0 }, self.model
+    local p = entries and model:lookup(entries, shape, options) or model:parameter(shape, options)
+    local draw, shaped = generator(self.seed + #model:parameters()), p:shape()
+    p:set(dgl.tensor(numbers(draw, dgl.tensor(0, shaped):size(), 1 / math.sqrt(shape[2] or 1)), shaped))
+    self.made[name] = p
+  end
   return self.made[name]
 end
 
@@ -37,11 +48,15 @@ function Run:indices(limit, count)
 end
 
 function Run:input(rows, columns, batch)
+  return dgl.input(numbers(self.draw, rows * columns * batch, 1), { rows, columns, batch = batch })
+end
+
+function Run:identity(size)
   local flat = {}
-  for i = 1, rows * columns * batch do
-    flat[i] = (self.draw(201) - 101) / 100
+  for i = 0, size * size - 1 do
+    flat[i + 1] = i % (size + 1) == 0 and 1 or 0
   end
-  return dgl.input(flat, { rows, columns, batch = batch })
+  return dgl.input(flat, { size, size })
 end
 
 -- Recent expressions are likelier, which makes chains.
@@ -72,90 +87,96 @@ function Run:several(x)
   return list
 end
 
-local function rows(x) return x:shape()[1] end
-local function columns(x) return x:shape()[2] or 1 end
-local function as_vector(r, x) return columns(x) == 1 and x or x:pick(r.draw(columns(x)), 2) end
-local function weights(r, x, height) return r:parameter { height or r:choose(SIZES), rows(x) } end
+-- Both results of a block join the pool, in either order.
+function Run:keep_one(a, b)
+  if self.draw(2) == 1 then
+    a, b = b, a
+  end
+  self.pool[#self.pool + 1] = a
+  return b
+end
 
-local gated = dgl.block(function(x, y, W)
-  local gate = dgl.logistic(W * x)
-  return dgl.cmult(gate, x) + dgl.cmult(1 - gate, y), gate
-end)
+function Run:block(f)
+  self.blocks[f] = self.blocks[f] or self.options.no_blocks and f or dgl.block(f)
+  return self.blocks[f]
+end
 
--- Each takes a run and an expression, and gives a new one of modest size.
-local MOVES = {
-  function(r) return r:parameter({ r:choose(SIZES) }, ENTRIES)[r.draw(ENTRIES)] end,
-  function(r) return r:parameter({ 8 }, ENTRIES)[r.draw(ENTRIES)]:tanh() end,
-  function(r) return r:parameter({ 8, 8 }) * r:parameter({ 8 }, ENTRIES)[r.draw(2)] + r:parameter { 8 } end,
-  function(r) return r:parameter({ r:choose(SIZES) }, ENTRIES)[r:indices(ENTRIES, 3)] end,
-  function(r) return r:parameter({ 8 }, ENTRIES):tanh() end,
-  function(r) return r:input(r:choose(SIZES), r.draw(3), r:choose { 1, 1, 3 }) end,
-  function(_, x) return x:tanh() end,
-  function(_, x) return dgl.logistic(-x) end,
-  function(_, x) return dgl.log(x:square() + 1) end,
-  function(r, x) return x * (r.draw(3) / 3) + r.draw(2) / 4 end,
-  function(r, x) return (x + r:like(x, true)) * 0.5 end,
-  function(r, x) return r:like(x, true) - x end,
-  function(r, x) return dgl.cmult(x:tanh(), r:like(x, true)) end,
-  function(r, x) return x / (2 + r:like(x):tanh()) end,
-  function(r, x) return weights(r, x) * x end,
-  function(r, x) return weights(r, x, 9) * x + r:parameter { 9 } end,
-  function(r, x) return weights(r, x, 8) * x + weights(r, x, 8) * r:like(x) + r:parameter { 8 } end,
-  function(r, x) return dgl.affine_transform { r:like(x), weights(r, x, rows(x)), x, weights(r, x, rows(x)), x } end,
-  function(r, x) return dgl.tanh(r:like(x):transpose() * x) end,
-  function(r, x) return weights(r, x):tanh() * x end,
-  function(r, x) return r:parameter({ rows(x), r:choose(SIZES) }):transpose() * x end,
-  function(r, x) return r:parameter({ rows(x) }, ENTRIES):transpose() * x + r:parameter { ENTRIES } end,
-  function(r, x) return weights(r, x, rows(x)):transpose() * (weights(r, x, rows(x)) * x) end,
-  function(r, x) return dgl.sum(r:several(x)):tanh() end,
-  function(r, x) return rows(x) < 10 and dgl.concatenate(r:several(x)) or x end,
-  function(r, x) return columns(x) < 3 and dgl.concatenate_cols(r:several(x)) or x end,
-  function(r, x) return x:pick_range(r.draw((rows(x) + 1) // 2), rows(x)) end,
-  function(r, x)
-    local length = r.draw(rows(x))
-    return dgl.cmult(x:pick_range(1, length):tanh(), x:pick_range(rows(x) - length + 1, rows(x)))
-  end,
-  function(r, x) return x:pick(r:indices(rows(x), x:shape().batch)) end,
-  function(_, x) return x:reshape { columns(x), rows(x) } end,
-  function(_, x) return x:transpose() end,
-  function(r, x) return x:softmax(r.draw(2)) end,
-  function(_, x) return x:log_softmax() * 0.3 end,
-  function(r, x) return dgl.pickneglogsoftmax(as_vector(r, x), r.draw(rows(x))) * 0.3 end,
-  function(r, x) return x:sum_dim(r.draw(2)):tanh() end,
-  function(_, x) return x:sum_batches() * 0.4 end,
-  function(r, x) return r.steady and x * 0.75 or x:dropout(0.25) end,
-  function(r, x) return (select(r.draw(2), gated(x, r:like(x), weights(r, x, rows(x))))) end,
-}
+-- A few moves, used again and again, give the batcher something to find.
+function Run:choose_moves(most)
+  local kinds = { moves.planned, moves.planned, moves.planned, moves.others, moves.others, moves.others }
+  if not self.options.steady then kinds[#kinds + 1] = moves.random end
+  if not self.options.honest then kinds[#kinds + 1] = moves.steered end
+  self.moves = {}
+  for i = 1, 2 + self.draw(most) do
+    self.moves[i] = self:choose(self.draw(3) == 1 and moves.planned or self:choose(kinds))
+  end
+end
 
-local programs = {}
+function Run:move()
+  local made = self:choose(self.moves)(self, self:any())
+  self.pool[#self.pool + 1] = made
+  return made
+end
+
+-- Another run on the same parameters, with choices and a pool of its own.
+function Run:branch(seed, pool)
+  local run = setmetatable({ draw = generator(seed), pool = pool, depth = self.depth + 1 }, { __index = self })
+  run:choose_moves(8)
+  return run
+end
+
+-- A short program as a block of the library's kind, whose template may outlast the graph.
+function Run:subprogram(x, y)
+  if self.depth > 2 then return x, y end
+  local seed = self.seed * 16 + self.depth * 4 + self.draw(3)
+  local function body(...)
+    local run = self:branch(seed, { ... })
+    for _ = 1, run.draw(8) do
+      run:move()
+    end
+    return run.pool[#run.pool], run:any()
+  end
+  self.blocks[seed] = self.blocks[seed] or self.options.no_blocks and body or internal.block(body)
+  return self.blocks[seed](x, y)
+end
+
+-- Each element counts differently.
+function Run:loss_of(e)
+  local shape = e:shape()
+  return dgl.cmult(e, self:input(shape[1], shape[2] or 1, 1)):sum_elems():sum_batches()
+end
+
+local programs = { generator = generator }
 
 ---Returns a model, and a function that records the program in the current graph and returns its loss and all its
----expressions. The function calls `pause(e)` at random places, where a spec may read a value. Given a scalar
----`first`, it adds that to its first expression, and does not seed. A `steady` program has no dropout.
-function programs.new(seed, length, steady)
-  local model, made = dgl.model(), {}
+---expressions. The function calls `pause(e, run)` at random places, where a spec may read a value or branch off. Given a
+---scalar `first`, it adds that to its first expression, and does not seed.
+---
+---Options: a `steady` program draws nothing; an `honest` one's gradients are the slopes of its loss; and with
+---`no_blocks`, functions are called as they are.
+function programs.new(seed, length, options)
+  local shared = { seed = seed, model = dgl.model(), made = {}, blocks = {}, options = options or {}, depth = 0 }
+  setmetatable(shared, Run)
   local function record(pause, first)
     if not first then dgl.seed(seed) end
-    local r = setmetatable({ draw = generator(seed), model = model, made = made, pool = {}, steady = steady }, Run)
-    -- A few moves, used again and again, give the batcher something to find.
-    local favourites = r:indices(#MOVES, 2 + r.draw(#MOVES))
-    r.pool[1] = MOVES[1](r)
+    local r = shared:branch(seed, {})
+    r:choose_moves(40)
+    r.pool[1] = moves.planned[1](r)
     if first then r.pool[1] = r.pool[1] + first end
-    for i = 2, length do
-      r.pool[i] = MOVES[r:choose(favourites)](r, r:any())
-      local watched = r.draw(40) == 1 and r:any()
-      if watched and pause then pause(watched) end
+    for _ = 2, length do
+      r:move()
+      local watched = r.draw(24) == 1 and r:any()
+      if watched and pause then pause(watched, r) end
     end
     local terms = {}
     for i = 1, 1 + length // 4 do
-      local e = i == 1 and r.pool[length] or r:any()
-      terms[i] = dgl.cmult(e, r:input(rows(e), columns(e), 1)):sum_elems():sum_batches()
+      terms[i] = r:loss_of(i == 1 and r.pool[#r.pool] or r:any())
     end
     return dgl.sum(terms), r.pool
   end
   dgl.graph()
-  record() -- makes the parameters, which draws from the random stream
-  return model, record
+  record() -- makes the parameters
+  return shared.model, record
 end
 
 return programs

@@ -63,4 +63,12 @@ size_t dgl_arena_reserved(const dgl_arena *a);
 void dgl_arena_trim(dgl_arena *a);
 void dgl_arena_clear(dgl_arena *a);
 
+/* Any take may be the one that needs a new block, so under the sanitizers `fail_in` counts them all. */
+#ifdef DGL_SANITIZE
+static inline void *dgl_arena_take_counted(dgl_arena *a, size_t bytes, size_t alignment) {
+  return a->env->fail_in && dgl_may_allocate(a->env, 0) != DGL_OK ? NULL : dgl_arena_take(a, bytes, alignment);
+}
+#define dgl_arena_take dgl_arena_take_counted
+#endif
+
 #endif

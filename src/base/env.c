@@ -36,12 +36,19 @@ dgl_status dgl_out_of_memory(dgl_env *env, size_t bytes, const char *where) {
                   megabytes(bytes), where, megabytes(env->used));
 }
 
+static bool is_made_to_fail(dgl_env *env) {
+  if (env->fail_in >= 0) return env->fail_in > 0 && --env->fail_in == 0;
+  if (env->fail_in == -1) return true;
+  env->fail_in++;
+  return false;
+}
+
 dgl_status dgl_may_allocate(dgl_env *env, size_t bytes) {
   if (env->limit && (bytes > env->limit || env->used > env->limit - bytes))
     return dgl_fail(env, DGL_ENOMEM,
                     "out of memory: %.1f MB more would pass the memory_limit of %.0f MB, with %.1f MB in use",
                     megabytes(bytes), megabytes(env->limit), megabytes(env->used));
-  bool refused = (env->fail_in > 0 && --env->fail_in == 0) || bytes > PTRDIFF_MAX - DGL_ALIGNMENT;
+  bool refused = is_made_to_fail(env) || bytes > PTRDIFF_MAX - DGL_ALIGNMENT;
   return refused ? dgl_out_of_memory(env, bytes, "any device") : DGL_OK;
 }
 

@@ -26,7 +26,7 @@ enum { DGL_MESSAGE_SIZE = 768, DGL_ALIGNMENT = 64 };
 typedef struct dgl_env {
   size_t used, peak; /* bytes, on all devices */
   size_t limit;      /* 0: none */
-  int64_t fail_in;   /* for specs: above 0, that allocation from now fails */
+  int64_t fail_in;   /* for specs: the allocation that many from now fails; if negative, all later ones do too */
   void *host;        /* for operations that the embedding program defines */
   char message[DGL_MESSAGE_SIZE];
 } dgl_env;

@@ -43,6 +43,14 @@ static int memory(lua_State *L) {
   return 1;
 }
 
+static int fail_allocation(lua_State *L) {
+  dgl_env *env = &dgl_context_of(L)->env;
+  int64_t count = dgl_check_integer(L, "fail_allocation", "the count", 1, -INT32_MAX, INT32_MAX);
+  lua_pushboolean(L, env->fail_in > 0);
+  env->fail_in = count;
+  return 1;
+}
+
 static int devices(lua_State *L) {
   const dgl_context *context = dgl_context_of(L);
   lua_newtable(L);
@@ -153,8 +161,10 @@ static int configure(lua_State *L) {
 int dgl_open_settings(lua_State *L) {
   static const luaL_Reg functions[] = {{"seed", seed},       {"clock", wall_clock},    {"memory", memory},
                                        {"devices", devices}, {"configure", configure}, {NULL, NULL}};
+  static const luaL_Reg internal[] = {
+      {"count_gpus", count_gpus}, {"describe_blas", describe_blas}, {"fail_allocation", fail_allocation}, {NULL, NULL}};
   dgl_set_functions(L, functions);
   luaL_getsubtable(L, 1, "internal");
-  dgl_set_functions(L, (const luaL_Reg[]){{"count_gpus", count_gpus}, {"describe_blas", describe_blas}, {NULL, NULL}});
+  dgl_set_functions(L, internal);
   return 0;
 }

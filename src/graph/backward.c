@@ -293,7 +293,10 @@ static dgl_status pass_gradient(dgl_graph *g, dgl_nodes step, const dgl_call *c,
 
 /* One that nothing else has used, such as the last memory of a sequence, gets zeros. */
 static dgl_status list_byproducts(dgl_graph *g, dgl_nodes step, dgl_call *c) {
-  DGL_TRY(dgl_byproducts(g, step, &step));
+  dgl_id *ids = dgl_arena_array(c->scratch, dgl_id, step.count);
+  if (!ids) return DGL_ENOMEM;
+  for (size_t i = 0; i < step.count; i++) ids[i] = step.at[i] - 1;
+  step.at = ids;
   for (size_t i = 0; i < step.count; i++) {
     dgl_node *node = dgl_node_at(g, step.at[i]);
     if (node->gradient) continue;
@@ -389,6 +392,30 @@ static dgl_status add_leaf_gradient(const dgl_graph *g, const dgl_node *leaf) {
   return p->device->sum(p->device, 1, &sum);
 }
 
+/* The uses of way u are sorted[first[u]] .. sorted[first[u + 1] - 1]. */
+static dgl_status add_gradients(dgl_graph *g, dgl_id *sorted, const uint32_t *first) {
+  dgl_arena *scratch = &g->context->scratch;
+  dgl_arena_mark mark = scratch->top;
+  for (size_t u = 0; u < WAYS * g->leaves.count; u++) {
+    const dgl_node *leaf = dgl_node_at(g, g->leaves.at[u / WAYS].id);
+    dgl_nodes alike = {sorted + first[u], first[u + 1] - first[u], true};
+    if (alike.count)
+      DGL_TRY(u % WAYS == AS_TOP_OF_STACK ? add_stack_gradients(g, sorted + first[u], alike.count)
+                                          : add_weight_gradient(g, alike));
+    if (u % WAYS == AS_MATRIX && is_wanted(leaf) && leaf->gradient) DGL_TRY(add_leaf_gradient(g, leaf));
+    dgl_arena_rewind(scratch, mark);
+  }
+  return DGL_OK;
+}
+
+/* What has been added cannot be taken back, and a second try would count it twice. */
+static dgl_status drop_gradients(dgl_graph *g, dgl_status status) {
+  for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++)
+    if (is_wanted(dgl_node_at(g, leaf->id))) dgl_parameter_zero_gradient(leaf->parameter);
+  dgl_env *env = &g->context->env;
+  return dgl_fail(env, status, "%s; the gradients of the loss's parameters have been zeroed", env->message);
+}
+
 static dgl_status reach_parameters(dgl_graph *g, weight_uses uses) {
   dgl_arena *scratch = &g->context->scratch;
   size_t kinds_of_use = WAYS * g->leaves.count;
@@ -401,17 +428,8 @@ static dgl_status reach_parameters(dgl_graph *g, weight_uses uses) {
 
   for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++)
     if (is_wanted(dgl_node_at(g, leaf->id))) DGL_TRY(dgl_parameter_reserve_gradient(leaf->parameter));
-  dgl_arena_mark mark = scratch->top;
-  for (size_t u = 0; u < kinds_of_use; u++) {
-    const dgl_node *leaf = dgl_node_at(g, g->leaves.at[u / WAYS].id);
-    dgl_nodes alike = {sorted + first[u], first[u + 1] - first[u], true};
-    if (alike.count)
-      DGL_TRY(u % WAYS == AS_TOP_OF_STACK ? add_stack_gradients(g, sorted + first[u], alike.count)
-                                          : add_weight_gradient(g, alike));
-    if (u % WAYS == AS_MATRIX && is_wanted(leaf) && leaf->gradient) DGL_TRY(add_leaf_gradient(g, leaf));
-    dgl_arena_rewind(scratch, mark);
-  }
-  return DGL_OK;
+  dgl_status status = add_gradients(g, sorted, first);
+  return status == DGL_OK ? status : drop_gradients(g, status);
 }
 
 /* ---- The pass ---- */
@@ -459,6 +477,7 @@ static dgl_status run_pass(dgl_graph *g, dgl_id loss, bool full, size_t nodes, b
   g->backward.loss = loss;
   g->backward.nodes = nodes;
   g->backward.full = full;
+  g->backward.thawed = false;
   g->backward.exact = g->plain > loss;
   return DGL_OK;
 }
@@ -495,6 +514,8 @@ dgl_status dgl_graph_gradient(dgl_graph *g, dgl_id id, float *to) {
   size_t bytes = (size_t)node->kind->type->total * sizeof *to;
   dgl_device *device = node->kind->type->device;
   if (is_wanted(node) && node->gradient) return device->download(device, to, node->gradient, bytes);
+  if (g->backward.thawed && !g->backward.full)
+    return dgl_fail(env, DGL_ESTATE, "a parameter has been unfrozen since the backward pass; run it again");
   memset(to, 0, bytes);
   return DGL_OK;
 }

@@ -110,6 +110,7 @@ void dgl_refresh_learning(dgl_context *context) {
       bool learns = leaf && !leaf->constant && !leaf->parameter->frozen;
       for (int k = 0; k < node->kind->inputs; k++)
         learns |= dgl_bit(node->kind->reach, k) && (dgl_node_at(g, node->args[k])->flags & DGL_LEARNS);
+      g->backward.thawed |= learns && !(node->flags & DGL_LEARNS);
       node->flags = (node->flags & ~(uint32_t)DGL_LEARNS) | (learns ? DGL_LEARNS : 0);
     }
   }

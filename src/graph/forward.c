@@ -20,18 +20,28 @@ static dgl_status allot_values(dgl_graph *g, dgl_nodes step, float **start) {
   return DGL_OK;
 }
 
+/* They need not share a signature, as the step's own nodes do. */
+static dgl_status allot_byproducts(dgl_graph *g, dgl_nodes step, dgl_call *call) {
+  const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
+  size_t floats = (size_t)call->count * (size_t)kind->size;
+  float *next = dgl_arena_take(&dgl_store_of(g, kind)->values, floats * sizeof *next, DGL_ALIGNMENT);
+  if (!next) return DGL_ENOMEM;
+  call->byproduct = dgl_strided(next, kind->size);
+  for (size_t i = 0; i < step.count; i++) {
+    dgl_node *node = dgl_node_at(g, step.at[i] - 1);
+    node->value = next;
+    next += node->run->floats;
+  }
+  return DGL_OK;
+}
+
 static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
   const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
   float *value;
   DGL_TRY(allot_values(g, step, &value));
   dgl_call call;
   DGL_TRY(dgl_prepare_call(g, step, DGL_ALL, &call));
-  if (kind->has_byproduct) {
-    dgl_nodes byproducts;
-    call.byproduct = dgl_strided(NULL, kind->size);
-    DGL_TRY(dgl_byproducts(g, step, &byproducts));
-    DGL_TRY(allot_values(g, byproducts, &call.byproduct.base));
-  }
+  if (kind->has_byproduct) DGL_TRY(allot_byproducts(g, step, &call));
   if (call.y.size && (!kind->form.saved || (kind->signature->one_item && kind->floats <= INT32_MAX))) {
     call.y.at = dgl_strided(value, call.y.size + kind->form.saved);
     if (kind->form.saved) call.saved = dgl_shifted(call.y.at, call.y.size);

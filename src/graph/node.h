@@ -130,6 +130,7 @@ struct dgl_graph {
     dgl_id loss; /* 0 if there has been none */
     size_t nodes;
     bool full, exact; /* exact: every node has its own gradient */
+    bool thawed;      /* some node has begun to learn since */
     dgl_ids reached;
   } backward;
 

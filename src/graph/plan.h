@@ -65,9 +65,6 @@ static inline dgl_nodes dgl_weights_of(const dgl_graph *g, const dgl_node *user)
                                    : (dgl_nodes){user->run_args, 1};
 }
 
-/* The byproducts of a step's nodes. */
-dgl_status dgl_byproducts(dgl_graph *g, dgl_nodes step, dgl_nodes *byproducts);
-
 /* Fills in all of a call but its results and gradients. It lists only the operands that have their bit in `read`. */
 dgl_status dgl_prepare_call(dgl_graph *g, dgl_nodes step, uint32_t read, dgl_call *call);
 

@@ -39,14 +39,6 @@ dgl_status dgl_result_items(dgl_graph *g, dgl_nodes step, int32_t count, dgl_par
   return DGL_OK;
 }
 
-dgl_status dgl_byproducts(dgl_graph *g, dgl_nodes step, dgl_nodes *byproducts) {
-  dgl_id *ids = dgl_arena_array(&g->context->scratch, dgl_id, step.count);
-  if (!ids) return DGL_ENOMEM;
-  for (size_t i = 0; i < step.count; i++) ids[i] = step.at[i] - 1;
-  *byproducts = (dgl_nodes){ids, step.count};
-  return DGL_OK;
-}
-
 /* Lists an operand's items for one node, each `gap` places after the last. */
 static void list_operand(const dgl_kind *kind, int k, const dgl_node *arg, dgl_part part, float **table, size_t gap) {
   const dgl_type *type = arg->kind->type;

@@ -18,6 +18,20 @@ typedef struct {
   int32_t entries;
 } planner;
 
+/* An input that the function made would be one node for all calls. As a result, it becomes a copy of that node. */
+static dgl_status copy_if_input(dgl_graph *g, dgl_id id) {
+  dgl_node input = *dgl_node_at(g, id);
+  if ((input.flags & (DGL_SOURCE | DGL_LEAF | DGL_TRACED)) != DGL_SOURCE) return DGL_OK;
+  dgl_id *common = dgl_arena_array(&g->records, dgl_id, 1);
+  if (!common) return DGL_ENOMEM;
+  DGL_TRY(dgl_append(g, input.kind, NULL, DGL_SOURCE | DGL_HIDDEN, common));
+  dgl_node_at(g, *common)->value = input.value;
+  const dgl_kind *kind;
+  DGL_TRY(dgl_find_kind(g, &(dgl_request){g->context->kinds->identity, 1, .x = common}, &kind));
+  *dgl_node_at(g, id) = (dgl_node){kind, kind, common, common, .uses = input.uses};
+  return DGL_OK;
+}
+
 /* What depends on no argument and draws nothing is computed once in the graph. A result is still copied, so that each
  * call's has its own gradient. */
 static void hoist(dgl_graph *g, dgl_id first) {
@@ -171,7 +185,10 @@ static dgl_status write_patterns(const planner *p, const dgl_id *output, dgl_tem
 
 dgl_status dgl_make_template(dgl_graph *g, const dgl_trace *trace, const dgl_id *output, dgl_template *t) {
   DGL_TRY(dgl_check_traceable(g, output, t->outputs));
-  for (int32_t k = 0; k < t->outputs; k++) dgl_node_at(g, output[k])->flags |= DGL_KEPT;
+  for (int32_t k = 0; k < t->outputs; k++) {
+    DGL_TRY(copy_if_input(g, output[k]));
+    dgl_node_at(g, output[k])->flags |= DGL_KEPT;
+  }
   dgl_id traced = (dgl_id)g->nodes.count;
   dgl_fusion fusion = {trace->first, traced, first_weight(g, trace->first)};
   if (g->options.autobatch) {
