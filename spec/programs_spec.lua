@@ -87,7 +87,7 @@ local EVENTS = {
     internal.fail_allocation(0)
     assert(done or problem:find "out of memory", problem)
     s.model:zero_gradients()
-    s.failed = true
+    s.lazy = true
     s.see(loss:value())
   end,
 }
@@ -106,7 +106,7 @@ local function factor(model)
   model:load(small)
 end
 
--- Everything that a script can see of a program. Some are recorded twice in one graph, perhaps with an update or a load between.
+-- Everything that a script can see of a program. Some are recorded twice in a graph, with a change in between.
 local function observe(seed, planned)
   local model, record = programs.new(seed, length_of(seed), { no_blocks = not planned })
   local seen, options = {}, { autobatch = planned }
@@ -126,11 +126,13 @@ local function observe(seed, planned)
     for _, p in ipairs(pieces(model)) do
       see(p:gradient())
     end
-    for i = 1, script.failed and #nodes or 0 do
-      nodes[i]:value() -- a failed plan leaves its nodes to be computed as they are read, which must come before a change
+    -- A failed plan or a change of rank may leave nodes to be computed as they are read, which must precede a change.
+    for i = 1, script.lazy and #nodes or 0 do
+      nodes[i]:value()
     end
     if seed % 20 == 10 and round == 1 then
       factor(model)
+      script.lazy = true
     elseif draw(3) == 1 then
       dgl.trainer.sgd(model, { learning_rate = 0.02 }):update()
     end

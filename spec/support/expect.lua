@@ -24,7 +24,7 @@ function expect.close(want, got, tolerance)
   end
 end
 
----Asserts that two tensors agree, to a share of the largest number. Not through luassert, which would take most of the time.
+---Asserts that two tensors agree, to a share of the largest number. luassert would take most of a spec's time.
 function expect.agree(want, got, tolerance, what)
   want, got = want:flat(), got:flat()
   local largest = 1

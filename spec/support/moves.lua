@@ -16,7 +16,7 @@ local function narrow(x) return columns(x) > 3 and x:pick_range(1, 3, 2) or x en
 local function weights(r, x, height) return r:parameter { height or r:choose(SIZES), rows(x) } end
 local function square_matrix(r, x) return weights(r, x, rows(x)) end
 
--- Rounding must not decide a branch, so an operation with a kink gets a tenth of x on top of numbers that are far from it.
+-- Rounding must not decide a branch, so an operation with a kink gets a little of x on top of numbers far from it.
 local function offset(x, number)
   local flat = {}
   for i = 1, rows(x) * columns(x) do
@@ -58,8 +58,12 @@ local function lstm_step(r, x, gates_of)
 end
 
 local function invertible(r, x)
-  local part = narrow(x)
-  return small(part:transpose() * r:like(part)) + r:identity(columns(part))
+  local part, identity = narrow(x), {}
+  local size = columns(part)
+  for i = 0, size * size - 1 do
+    identity[i + 1] = i % (size + 1) == 0 and 1 or 0
+  end
+  return small(part:transpose() * r:like(part)) + dgl.input(identity, { size, size })
 end
 
 -- What the planner has a rule for.
@@ -192,9 +196,13 @@ local OTHERS = {
     return lstm_step(r, x, function(v, ...) return dgl.vanilla_lstm_gates({ v }, ...) end)
   end,
   function(r, x)
-    return lstm_step(r, x, function(v, h, Wx, Wh, b)
-      return dgl.vanilla_lstm_gates({ v }, h, Wx, Wh, b, r:input(rows(v), 1, 1), r:input(3, 1, 1))
-    end)
+    return lstm_step(
+      r,
+      x,
+      function(v, h, Wx, Wh, b)
+        return dgl.vanilla_lstm_gates({ v }, h, Wx, Wh, b, r:input(rows(v), 1, 1), r:input(3, 1, 1))
+      end
+    )
   end,
   function(r, x)
     local options = { heads = rows(x) % 3 == 0 and 3 or 1, causal = r.draw(2) == 1 }
@@ -221,7 +229,10 @@ for_each(
   "dot_product squared_distance l1_distance huber_distance binary_cross_entropy_with_logits trace_of_product",
   function(f, r, x) return f(between(r, x), small(r:like(x))) / (rows(x) * columns(x)) end
 )
-for_each("binary_log_loss", function(f, r, x) return f(0.5 + small(x), r:like(x):logistic()) / (rows(x) * columns(x)) end)
+for_each(
+  "binary_log_loss",
+  function(f, r, x) return f(0.5 + small(x), r:like(x):logistic()) / (rows(x) * columns(x)) end
+)
 
 local RANDOM = {
   function(_, x) return x:dropout(0.25) end,

@@ -51,14 +51,6 @@ function Run:input(rows, columns, batch)
   return dgl.input(numbers(self.draw, rows * columns * batch, 1), { rows, columns, batch = batch })
 end
 
-function Run:identity(size)
-  local flat = {}
-  for i = 0, size * size - 1 do
-    flat[i + 1] = i % (size + 1) == 0 and 1 or 0
-  end
-  return dgl.input(flat, { size, size })
-end
-
 -- Recent expressions are likelier, which makes chains.
 function Run:any()
   local count = #self.pool
@@ -149,8 +141,8 @@ end
 local programs = { generator = generator }
 
 ---Returns a model, and a function that records the program in the current graph and returns its loss and all its
----expressions. The function calls `pause(e, run)` at random places, where a spec may read a value or branch off. Given a
----scalar `first`, it adds that to its first expression, and does not seed.
+---expressions. The function calls `pause(e, run)` at random places, where a spec may read a value or branch off. Given
+---a scalar `first`, it adds that to its first expression, and does not seed.
 ---
 ---Options: a `steady` program draws nothing; an `honest` one's gradients are the slopes of its loss; and with
 ---`no_blocks`, functions are called as they are.
