@@ -86,6 +86,23 @@ describe("running out of memory #cpu", function()
     assert.is_true(stages_that_raised[2] and stages_that_raised[3] and stages_that_raised[4])
   end)
 
+  it("while a nested graph begins leaves the outer one current", function()
+    for n = 1, math.huge do
+      local model = dgl.model()
+      local p = model:parameter(1, { init = 1 })
+      dgl.graph()
+      local x = dgl.input(2)
+      dgl.sum_elems(p:tanh() * 2 + x):backward()
+      dgl.trainer.sgd(model):update()
+      fail_allocation(n)
+      local done, nested = pcall(dgl.graph, { nested = true })
+      local unspent = fail_allocation(0)
+      if done then nested:close() end
+      assert.equal(3, (x + 1):scalar())
+      if unspent then break end
+    end
+  end)
+
   it("in a backward pass leaves the earlier gradients as they were, or says that it has zeroed them", function()
     for n = 1, math.huge do
       local model = dgl.model()

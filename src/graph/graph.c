@@ -226,7 +226,9 @@ dgl_status dgl_graph_begin(dgl_context *context, const dgl_graph_options *option
   g->serial = context->next_serial++;
   g->options = *options;
   g->options.autobatch &= !options->check_validity && !options->immediate;
-  return start_empty(g);
+  dgl_status status = start_empty(g);
+  if (status != DGL_OK && options->nested) dgl_graph_close(context, g->serial); /* the caller could not */
+  return status;
 }
 
 void dgl_graph_close(dgl_context *context, uint64_t serial) {
