@@ -74,6 +74,13 @@ describe("the dgl command #process", function()
     assert.equal("{1000, 1000}\n", output { "--dynet_mem=100,50,200,10", "--mem", "1", "-e", code })
   end)
 
+  it("repeats a run from the seed that it drew", function()
+    local show = "print(dgl.seed(), math.random(1000000), dgl.random_normal(1):scalar())"
+    local first = output { "-e", show }
+    assert.equal(first, output { "--seed", first:match "%d+", "-e", show })
+    assert.are_not.equal(first, output { "-e", show })
+  end)
+
   it("applies the flags for profiling, precision and devices", function()
     local show = "local c = dgl.configure() print(c.profiling, c.precision, c.device)"
     assert.equal("2\tbf16\tCPU\n", output { "--profiling=3", "--precision=bf16", "--devices=CPU", "-e", show })

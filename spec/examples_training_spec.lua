@@ -14,7 +14,7 @@ end
 
 local function best(out) return tonumber(out:match "\nbest: epoch %d+, dev %a+ (%S+)\n") end
 
-describe("the example #process #slow", function()
+describe("the example #process #slow #learns", function()
   local folder, saved
   before_each(function()
     folder = files.temporary_folder()

@@ -50,6 +50,7 @@ function cli.main(words, version)
     print(line.given["--help"] and flags.help() or version)
     return true
   end
+  dgl.seed(dgl.seed()) -- for math.random too, so that the seed which a run reports repeats it
   flags.apply(line.given)
   _G.arg = line.arg
 
