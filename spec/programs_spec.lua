@@ -198,9 +198,12 @@ describe("random programs", function()
         end
         return seen
       end
-      -- Collecting a model has subprograms traced again, which may change the order of their sums.
+      -- A subprogram that is traced may order its sums otherwise than one that is recalled. So both passes recall them,
+      -- and no model is collected meanwhile, which would drop the templates.
       collectgarbage "stop"
       local _ <close> = setmetatable({}, { __close = function() collectgarbage "restart" end })
+      dgl.graph()
+      record(nil, dgl.zeros { 1, batch = 1001 })
       compare_all(pass(1), pass(2 + seed % 3), 0)
     end)
   end)
