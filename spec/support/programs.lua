@@ -34,7 +34,7 @@ function Run:parameter(shape, entries)
     local p = entries and model:lookup(entries, shape, options) or model:parameter(shape, options)
     local draw, shaped = generator(self.seed + #model:parameters()), p:shape()
     p:set(dgl.tensor(numbers(draw, dgl.tensor(0, shaped):size(), 1 / math.sqrt(shape[2] or 1)), shaped))
-    self.made[name] = p
+    self.made[name], self.made[p] = p, true
   end
   return self.made[name]
 end
@@ -79,13 +79,13 @@ function Run:several(x)
   return list
 end
 
--- Both results of a block join the pool, in either order.
+-- Both results of a block join the pool, in either order. A parameter that it hands back must become an expression.
 function Run:keep_one(a, b)
   if self.draw(2) == 1 then
     a, b = b, a
   end
-  self.pool[#self.pool + 1] = a
-  return b
+  self.pool[#self.pool + 1] = self.made[a] and a * 1 or a
+  return self.made[b] and b * 1 or b
 end
 
 function Run:block(f)
