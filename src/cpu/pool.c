@@ -14,6 +14,12 @@ static const double SPIN = 500e-6;      /* before a worker sleeps: longer than a
 static const double YIELD_EVERY = 5e-6; /* while spinning */
 static const double FULL_CREDIT = 10e-3;
 static const double REST = 50e-3;
+static const double PROBE_EVERY = 10e-3, ANSWER_WITHIN = 5e-6;
+static const double NEAR = 300e-9, FAR = 480e-9; /* round trips within a die of an EPYC, and between two */
+
+/* What sharing costs besides between dies, where smaller figures made two threads slower than one on small models.
+ * More floats than CACHED_FLOATS would not all have been in the caller's cache anyway. */
+enum { FAR_PART_CYCLES = 100000, FAR_FLOAT_CYCLES = 3, CACHED_FLOATS = 128 * 1024 };
 
 /* The caller moves a worker to OFFERED or LEAVING, and may take an offer back. The worker makes the other moves. */
 enum { IDLE, ASLEEP, OFFERED, BUSY, LEAVING };
@@ -112,14 +118,47 @@ void dgl_pool_stop(dgl_pool *pool) {
   *pool = (dgl_pool){.env = pool->env, .threads = pool->threads};
 }
 
-bool dgl_pool_ready(dgl_pool *pool, int parts) {
-  double now = dgl_now();
-  if (now < pool->rest_until) return false;
-  if (pool->started >= parts - 1) return true;
+static void nothing(const void *job, int part, int parts) { (void)job, (void)part, (void)parts; }
+
+/* The best of a few round trips to a worker, or 0 if it does not answer, in which case it is now waking. */
+static double round_trip(worker *w) {
+  double least = 1;
+  for (int i = 0; i < 4; i++) {
+    double start = dgl_now();
+    w->task = nothing;
+    tell(w, OFFERED);
+    if (!spin_while(w, OFFERED, ANSWER_WITHIN) && move(w, OFFERED, IDLE)) return 0;
+    while (!spin_while(w, BUSY, SPIN)) continue;
+    double took = dgl_now() - start;
+    least = DGL_MIN(least, took);
+  }
+  return least;
+}
+
+/* A virtual machine's cores may share a cache at one moment and lie on different dies the next. */
+static void probe(dgl_pool *pool, double now) {
+  double seconds = round_trip(&pool->workers[pool->started - 1]);
+  pool->retrying = seconds == 0 && !pool->retrying;
+  pool->probe_at = now + (pool->retrying ? SPIN / 4 : PROBE_EVERY);
+  if (seconds > 0) pool->distance = DGL_MIN(DGL_MAX((seconds - NEAR) / (FAR - NEAR), 0), 1);
+}
+
+static bool has_workers(dgl_pool *pool, int wanted, double now) {
+  if (pool->started >= wanted) return true;
   if (pool->process != getpid()) dgl_pool_stop(pool);
-  start_workers(pool, parts - 1);
-  if (pool->started < parts - 1) pool->rest_until = now + REST;
-  return pool->started >= parts - 1;
+  start_workers(pool, wanted);
+  if (pool->started < wanted) pool->rest_until = now + REST;
+  return pool->started >= wanted;
+}
+
+int dgl_pool_share(dgl_pool *pool, dgl_work work) {
+  double now = dgl_now();
+  if (now < pool->rest_until || !has_workers(pool, 1, now)) return 1;
+  if (now >= pool->probe_at) probe(pool, now);
+  double traffic = pool->distance * FAR_FLOAT_CYCLES * (double)DGL_MIN(work.floats, CACHED_FLOATS);
+  double worth = ((double)work.cycles - traffic) / (DGL_PART_CYCLES + pool->distance * FAR_PART_CYCLES);
+  int parts = (int)DGL_MAX(DGL_MIN(worth, pool->threads), 1);
+  return has_workers(pool, parts - 1, now) ? parts : 1;
 }
 
 /* A worker that loses its core in the middle of a part holds the caller up for a time slice. When such waits outweigh

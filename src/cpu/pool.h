@@ -8,8 +8,13 @@
 
 enum {
   DGL_MAX_THREADS = 256,
-  DGL_PART_CYCLES = 8000, /* the least work that is worth handing to another core */
+  DGL_PART_CYCLES = 8000, /* the least work that is worth handing to the nearest core */
 };
+
+/* About how long work takes on one thread, and how many floats would pass between caches if it were shared. */
+typedef struct {
+  int64_t cycles, floats;
+} dgl_work;
 
 /* Ready for use once `env` and `threads` are set. To change `threads`, stop it first. */
 typedef struct {
@@ -20,17 +25,18 @@ typedef struct {
   pid_t process;     /* where the workers run: a fork leaves them behind */
   double credit;     /* seconds that the workers have saved lately, less those that they have cost */
   double rest_until; /* the caller works alone until then */
+  double distance;   /* to the workers, as last probed: 0 where cores share a cache, and 1 where they do not */
+  double probe_at;
+  bool retrying; /* the last probe found its worker asleep */
 } dgl_pool;
 
 typedef void dgl_task(const void *job, int part, int parts);
 
-/* Whether there are workers for this many parts, and they are not resting. Starts them if need be. */
-bool dgl_pool_ready(dgl_pool *pool, int parts);
+/* Into how many parts to cut work. It starts the workers if need be. */
+int dgl_pool_share(dgl_pool *pool, dgl_work work);
 
-/* Into how many parts to cut work that would take one thread about this long. */
-static inline int dgl_pool_parts(dgl_pool *pool, int64_t cycles) {
-  int parts = (int)DGL_MIN(pool->threads, cycles / DGL_PART_CYCLES);
-  return parts > 1 && dgl_pool_ready(pool, parts) ? parts : 1;
+static inline int dgl_pool_parts(dgl_pool *pool, dgl_work work) {
+  return pool->threads > 1 && work.cycles >= 2 * DGL_PART_CYCLES ? dgl_pool_share(pool, work) : 1;
 }
 
 /* Calls the task once for each part, of no more than dgl_pool_parts gave, and returns when all are done. It cannot

@@ -48,7 +48,7 @@ double dgl_spread_sum(dgl_device *d, int64_t terms, dgl_partial_sum *sum, const 
   if (terms <= PIECE_TERMS) return sum(job, 0, terms);
   double sums[MAX_PIECES] = {0}, total = 0;
   pieces p = {terms, (int)DGL_MIN(terms / PIECE_TERMS, MAX_PIECES), sums, sum, job};
-  dgl_spread(d, p.count, 1, terms / 6, sum_pieces, &p);
+  dgl_spread(d, p.count, 1, (dgl_work){terms / 6, terms / 2}, sum_pieces, &p);
   for (int i = 0; i < p.count; i++) total += sums[i];
   return total;
 }

@@ -15,11 +15,11 @@ void dgl_spread_parts(dgl_pool *pool, int parts, dgl_patch whole, dgl_patch_task
 
 /* Covers `count` items of `size` elements with patches. A patch starts at a whole number of vectors into its items, so
  * each element meets the same instructions however many threads there are. Items of size 1 are never cut. */
-static inline dgl_status dgl_spread(dgl_device *d, int32_t count, int32_t size, int64_t cycles, dgl_patch_task *task,
+static inline dgl_status dgl_spread(dgl_device *d, int32_t count, int32_t size, dgl_work work, dgl_patch_task *task,
                                     const void *job) {
   dgl_pool *pool = &dgl_cpu_of(d)->pool;
   dgl_patch whole = {0, count, 0, size};
-  int parts = dgl_pool_parts(pool, cycles);
+  int parts = dgl_pool_parts(pool, work);
   if (parts == 1)
     task(job, whole);
   else

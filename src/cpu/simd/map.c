@@ -104,10 +104,11 @@ static void run_patch(const void *command, dgl_patch patch) {
 }
 
 dgl_status DGL_FOR_ISA(map)(dgl_device *d, int32_t count, const dgl_map_command *c) {
-  int64_t elements = (int64_t)count * c->size, cycles = elements * c->program.length * 2 / LANES;
+  int64_t elements = (int64_t)count * c->size;
+  dgl_work work = {elements * c->program.length * 2 / LANES, elements * (1 + c->program.length / 4)};
   bool dense = count > 1 && elements <= INT32_MAX;
   for (int o = 0; dense && o < c->operands; o++)
     dense = dgl_is_dense(&c->operand[o], c->size) || !dgl_span_exists(&c->operand[o]);
-  if (dense) return dgl_spread(d, 1, (int32_t)elements, cycles, run_patch, c);
-  return dgl_spread(d, count, c->size, cycles, run_patch, c);
+  if (dense) return dgl_spread(d, 1, (int32_t)elements, work, run_patch, c);
+  return dgl_spread(d, count, c->size, work, run_patch, c);
 }

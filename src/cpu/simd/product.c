@@ -64,9 +64,15 @@ static void choose_precision(const dgl_cpu *cpu, dgl_product *p, bool weight) {
   if (p->paired) p->method = BY_BLOCKS;
 }
 
+/* A core keeps its share of a packed weight; all else that it reads or writes is another's. */
+static dgl_work work_of(const dgl_product *p, bool pack) {
+  int64_t a = p->method == PACKED && !pack ? 0 : (int64_t)p->rows * p->depth / 2;
+  return (dgl_work){cycles_of(p->rows, p->depth, p->columns), a + ((int64_t)p->rows + p->depth) * p->columns};
+}
+
 static dgl_status multiply_one(dgl_cpu *cpu, shared_product *s, bool pack) {
   const dgl_product *p = &s->product;
-  int parts = dgl_pool_parts(&cpu->pool, cycles_of(p->rows, p->depth, p->columns));
+  int parts = dgl_pool_parts(&cpu->pool, work_of(p, pack));
   s->bands = 1;
   if (parts > 1) parts = cut(s, parts);
   DGL_TRY(dgl_reserve(cpu->device.env, &cpu->scratch, (size_t)parts * SCRATCH_FLOATS));
@@ -120,7 +126,7 @@ static dgl_status multiply_all(dgl_cpu *cpu, matrix_list *l) {
     l->cycles += cycles;
     largest = DGL_MAX(largest, cycles);
   }
-  int parts = dgl_pool_parts(&cpu->pool, l->cycles);
+  int parts = dgl_pool_parts(&cpu->pool, (dgl_work){l->cycles, l->cycles / 2});
   if (l->matrices > 1 && (largest * 4 * parts <= l->cycles || largest < 2 * DGL_PART_CYCLES)) {
     DGL_TRY(dgl_reserve(cpu->device.env, &cpu->scratch, (size_t)parts * SCRATCH_FLOATS));
     l->scratch = cpu->scratch.at;

@@ -30,5 +30,6 @@ static void fill(const void *command, dgl_patch patch) {
 }
 
 dgl_status DGL_FOR_ISA(random)(dgl_device *d, int32_t count, const dgl_random_command *c) {
-  return dgl_spread(d, count, c->size, (int64_t)count * (c->size / LANES + 1) * 40, fill, c);
+  return dgl_spread(d, count, c->size,
+                    (dgl_work){(int64_t)count * (c->size / LANES + 1) * 40, (int64_t)count * c->size}, fill, c);
 }

@@ -17,5 +17,6 @@ static dgl_patch_task *const kernels[] = {
 };
 
 dgl_status DGL_FOR_ISA(row)(dgl_device *d, int32_t count, const dgl_row_command *c) {
-  return dgl_spread(d, count, 1, count * (40 + c->work * 8 / LANES), kernels[c->kernel], c);
+  return dgl_spread(d, count, 1, (dgl_work){count * (40 + c->work * 8 / LANES), count * c->work}, kernels[c->kernel],
+                    c);
 }

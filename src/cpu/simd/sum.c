@@ -91,8 +91,9 @@ static void clear_items(const void *command, dgl_patch patch) {
 }
 
 dgl_status DGL_FOR_ISA(sum)(dgl_device *d, int32_t count, const dgl_sum_command *c) {
-  int64_t terms = c->first ? c->first[count] - c->first[0] : count, cycles = (terms + count) * (2 + c->size / 16);
-  if (c->first) return dgl_spread(d, count, c->size, cycles, c->size == 1 ? sum_scalars : sum_runs, c);
-  if (dgl_span_exists(&c->x)) return dgl_spread(d, count, c->size, cycles, put_items, c);
-  return c->add ? DGL_OK : dgl_spread(d, count, c->size, cycles, clear_items, c);
+  int64_t terms = c->first ? c->first[count] - c->first[0] : count;
+  dgl_work work = {(terms + count) * (2 + c->size / 16), (terms + count) * c->size / 2};
+  if (c->first) return dgl_spread(d, count, c->size, work, c->size == 1 ? sum_scalars : sum_runs, c);
+  if (dgl_span_exists(&c->x)) return dgl_spread(d, count, c->size, work, put_items, c);
+  return c->add ? DGL_OK : dgl_spread(d, count, c->size, work, clear_items, c);
 }

@@ -55,5 +55,6 @@ static dgl_patch_task *const rules[] = {
 };
 
 dgl_status DGL_FOR_ISA(update)(dgl_device *d, int32_t count, const dgl_update_command *c) {
-  return dgl_spread(d, count, c->size, (int64_t)count * c->size, rules[c->rule], c);
+  int64_t elements = (int64_t)count * c->size;
+  return dgl_spread(d, count, c->size, (dgl_work){elements, elements}, rules[c->rule], c);
 }

@@ -207,7 +207,8 @@ dgl_status DGL_FOR_ISA(walk)(dgl_device *d, int32_t count, const dgl_walk_comman
   w.run = take(&w.summed, 0);
   w.along = take(&kept, 0);
   if (w.run.size == 1 && kept.rank == 0)
-    return dgl_spread(d, count, (int32_t)w.along.size, elements / LANES + count * 4L, run_lines, &w);
+    return dgl_spread(d, count, (int32_t)w.along.size, (dgl_work){elements / LANES + count * 4L, elements}, run_lines,
+                      &w);
 
   w.across = single;
   if (w.run.size == 1 && labs(w.along.x) > 1 && w.along.size >= 4)
@@ -225,7 +226,7 @@ dgl_status DGL_FOR_ISA(walk)(dgl_device *d, int32_t count, const dgl_walk_comman
 
   w.sharing = w.run.x == 1 && w.run.size >= LONG_SUM;
   dgl_pool *pool = &dgl_cpu_of(d)->pool;
-  int parts = w.sharing ? 1 : dgl_pool_parts(pool, elements / 4 + w.units * 10);
+  int parts = w.sharing ? 1 : dgl_pool_parts(pool, (dgl_work){elements / 4 + w.units * 10, elements});
   dgl_pool_run(pool, (int)DGL_MIN(parts, w.units), run_units, &w);
   return DGL_OK;
 }
