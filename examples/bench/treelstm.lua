@@ -1,4 +1,4 @@
--- A binary tree LSTM made of single operations, with a sentiment loss at every node.
+-- A binary tree LSTM whose cells are blocks of single operations, with a sentiment loss at every node.
 local dgl = require "dgl"
 local cmult, logistic, tanh = dgl.cmult, dgl.logistic, dgl.tanh
 
