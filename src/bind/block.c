@@ -204,6 +204,11 @@ static const dgl_template *trace_function(lua_State *L, block *self, int argumen
 
 /* ---- Calling ---- */
 
+DGL_HOT dgl_id node_at(lua_State *L, const dgl_graph *g, int index) {
+  uint64_t serial = dgl_serial_at(L, index);
+  return serial < DGL_SERIALS ? dgl_node_with_serial(g, serial) : 0;
+}
+
 static void describe_surroundings(dgl_describer *d, block *self) {
   dgl_binding *b = d->binding;
   for (size_t k = 1; k < b->ids.count; k++) {
@@ -254,8 +259,7 @@ static const dgl_template *find_template(lua_State *L, block *self, int argument
   b->ids.count = 0;
   dgl_add_word(L, b, self->serial << 20 | (uint64_t)arguments); /* Lua allows a million */
   for (int i = 1; i <= arguments; i++) {
-    uint64_t serial = dgl_serial_at(L, i);
-    dgl_id id = serial < DGL_SERIALS ? dgl_node_with_serial(g, serial) : 0;
+    dgl_id id = node_at(L, g, i);
     id && !(dgl_node_at(g, id)->flags & DGL_FACTORED) ? dgl_describe_input(L, b, id) : dgl_describe_argument(&d, i);
   }
   if (!self->own) describe_surroundings(&d, self);
@@ -273,11 +277,6 @@ static const dgl_id *replay(lua_State *L, dgl_binding *b, const dgl_template *t)
   if (inputs + outputs > b->ids.capacity) dgl_check(L, WHAT, dgl_reserve(&b->context->env, &b->ids, inputs + outputs));
   dgl_check(L, WHAT, dgl_replay(b->context->graph, t, b->ids.at, b->ids.at + inputs));
   return b->ids.at + inputs;
-}
-
-DGL_HOT dgl_id node_at(lua_State *L, const dgl_graph *g, int index) {
-  uint64_t serial = dgl_serial_at(L, index);
-  return serial < DGL_SERIALS ? dgl_node_with_serial(g, serial) : 0;
 }
 
 DGL_HOT const dgl_type *type_of(const dgl_graph *g, dgl_id id) { return dgl_node_at(g, id)->kind->type; }

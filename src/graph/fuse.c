@@ -9,7 +9,7 @@
  * own mark then counts its group's functions and operands. */
 enum { NO_GROUP = INT32_MAX, ONE_OPERAND = 1 << 8, UNFUSED = DGL_SOURCE | DGL_TRACED | DGL_REPLAYED | DGL_COMMON };
 
-static bool is_formula(const dgl_node *node) { return (node->run->flags & DGL_ELEMENTWISE); }
+static bool is_formula(const dgl_node *node) { return node->run->flags & DGL_ELEMENTWISE; }
 static bool is_window(const dgl_kind *kind) { return kind->form.formula->terms == 1 && kind->inputs == 1; }
 
 /* ---- W * x + b ---- */
@@ -214,7 +214,7 @@ dgl_status dgl_fuse(dgl_graph *g, const dgl_fusion *f) {
     /* A folded one is a product, inside its sum. The operands of a block's nodes are kept or common. */
     if (node->flags & (UNFUSED | DGL_FOLDED)) continue;
     if (is_open_sum(g, node)) DGL_TRY(fuse_affine(g, first, node));
-    if (node->run->form.op == g->context->kinds->matmul && !f->family) DGL_TRY(fuse_transpose(g, first, node));
+    if (node->run->form.op == g->context->kinds->matmul) DGL_TRY(fuse_transpose(g, first, node));
     uint32_t owner = NO_GROUP;
     if (is_formula(node)) {
       if (join(g, node)) {

@@ -58,10 +58,10 @@ static bool are_alike(const dgl_graph *g, const chain *a, const chain *b) {
   return alike;
 }
 
-static dgl_status add_node(dgl_graph *g, const dgl_request *r, uint32_t flags, dgl_id *made) {
+static dgl_status add_node(dgl_graph *g, const dgl_request *r, dgl_id *made) {
   const dgl_kind *kind;
   DGL_TRY(dgl_find_kind(g, r, &kind));
-  return dgl_append_copy(g, kind, r->x, &r->indices, flags | DGL_HIDDEN, made);
+  return dgl_append_copy(g, kind, r->x, &r->indices, DGL_HIDDEN, made);
 }
 
 static dgl_status add_stack(dgl_graph *g, const chain *chains, int count, int link, dgl_id *made) {
@@ -93,7 +93,7 @@ static dgl_status stack(dgl_graph *g, const chain *chains, int count) {
     DGL_TRY(add_stack(g, chains, count, link, &x[WEIGHT]));
     x[INPUT] = operand(g, chains->link[link], INPUT);
     dgl_id product;
-    DGL_TRY(add_node(g, &(dgl_request){kinds->matmul, x[ADDEND] ? 3 : 2, .x = x}, 0, &product));
+    DGL_TRY(add_node(g, &(dgl_request){kinds->matmul, x[ADDEND] ? 3 : 2, .x = x}, &product));
     x[ADDEND] = product;
   }
   const dgl_id *whole = dgl_arena_copy(&g->records, dgl_id, &x[ADDEND], 1);
