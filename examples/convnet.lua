@@ -1,4 +1,5 @@
--- A convolutional classifier of grey pictures, written for one picture at a time.
+-- Trains the convolutional classifier of networks/convnet.lua, and labels pictures with it.
+local convnet = require "networks.convnet"
 local dgl = require "dgl"
 
 local about =
@@ -48,24 +49,11 @@ local sizes = saved or dimensions(train)
 -- Model
 
 local model = dgl.model()
-
----3 × 3 filters, then pooling, which halves the picture's sides.
-local function convolution(channels, count)
-  local filters, bias = model:parameter { 3, 3, channels, count }, model:parameter(count, { init = 0 })
-  return function(x) return x:conv2d(filters, bias, { 1, 1 }, false):maxpooling2d({ 2, 2 }, { 2, 2 }):relu() end
-end
-
-local first, second = convolution(1, options.filters), convolution(options.filters, 2 * options.filters)
-local features = (sizes.rows // 4) * (sizes.columns // 4) * 2 * options.filters
-local classify =
-  dgl.nn.mlp(model, { input = features, hidden = options.hidden, output = sizes.classes, dropout = options.dropout })
-
-local function scores(image) return classify(second(first(dgl.input(image) / 255)):reshape(features)) end
-local function predict(image) return scores(image):value():argmax() - 1 end
+local network = convnet.new(model, sizes, options)
 
 local function accuracy(examples)
   local right = 0
-  for i, label in ipairs(dgl.infer(examples, function(example) return predict(example.image) end)) do
+  for i, label in ipairs(dgl.infer(examples, function(example) return network.predict(example.image) end)) do
     right = right + (label == examples[i].label and 1 or 0)
   end
   return 100 * right / #examples
@@ -89,7 +77,7 @@ local function fit()
     ),
     keep = sizes,
     data = train,
-    loss = function(example) return scores(example.image):pickneglogsoftmax(example.label + 1) end,
+    loss = network.loss,
     unit = "pictures",
     metric = "accuracy",
     mode = "max",
@@ -103,6 +91,6 @@ else
   fit()
 end
 if options.test then print(("test accuracy %.2f"):format(accuracy(read(options.test)))) end
-for _, label in ipairs(dgl.infer(options.predict and dgl.data.idx(options.predict) or {}, predict)) do
+for _, label in ipairs(dgl.infer(options.predict and dgl.data.idx(options.predict) or {}, network.predict)) do
   print(label)
 end

@@ -1,6 +1,6 @@
--- A BiLSTM-CRF tagger that also reads each word's characters, after Lample et al. (2016). It is written for one
--- sentence, and for one word of it: dgl batches both.
+-- Trains the BiLSTM-CRF tagger of networks/tagger.lua, and tags text with it.
 local dgl = require "dgl"
+local tagger = require "networks.tagger"
 
 local options, saved = dgl.flags.training("Trains a tagger on CoNLL-U (*.conllu), or on lines of word|tag.", {
   { "epochs", 40 },
@@ -30,78 +30,17 @@ local function read(path, generated)
   return sentences
 end
 
-local function vocabularies(sentences)
-  local words, characters, tags = dgl.vocab(), dgl.vocab(), dgl.vocab()
-  for _, sentence in ipairs(sentences) do
-    words:add(sentence.words)
-    tags:add(sentence.tags)
-    for character in table.concat(sentence.words):gmatch(utf8.charpattern) do
-      characters:add(character)
-    end
-  end
-  if options.vectors then
-    for entry in dgl.data.stream.vectors(options.vectors) do
-      words:id(entry.word)
-    end
-  end
-  return {
-    words = words:freeze { unknown = "<unk>" },
-    characters = characters:freeze { unknown = "<unk>" },
-    tags = tags:freeze(),
-  }
-end
-
 local train = not saved and read(options.train, 200)
-local vocab = saved or vocabularies(train)
+local vocab = saved or tagger.vocabularies(train, options.vectors)
 
 -- Model
 
-local CHARACTER = 32
 local model = dgl.model()
-local embed = model:lookup(#vocab.words, options.embed, { name = "words" })
-local embed_character = model:lookup(#vocab.characters, CHARACTER, { name = "characters" })
-local speller = dgl.nn.birnn(model, { input = CHARACTER, hidden = options.spelling })
-local reader = dgl.nn.birnn(model, { input = options.embed + options.spelling, hidden = options.hidden })
-local score = dgl.nn.linear(model, { input = options.hidden, output = #vocab.tags })
-local crf = dgl.nn.crf(model, { tags = #vocab.tags })
-
----In training, a rare word often passes for an unknown one, so that the model learns to go by the spelling.
-local function represent(word, training)
-  local characters = {}
-  for character in word:gmatch(utf8.charpattern) do
-    characters[#characters + 1] = embed_character[vocab.characters:id(character)]
-  end
-  local forgotten = training and math.random() < 1 / (1 + vocab.words:count(word))
-  return dgl.concatenate { embed[vocab.words:id(forgotten and "<unk>" or word)], speller:encode(characters) }
-end
-
-local function emissions(words, training)
-  local inputs = {}
-  for i, word in ipairs(words) do
-    inputs[i] = represent(word, training):dropout(options.dropout)
-  end
-  return score(dgl.concatenate_cols(reader:transduce(inputs)):dropout(options.dropout))
-end
-
-local function loss(sentence)
-  local ids = {}
-  for i, tag in ipairs(sentence.tags) do
-    ids[i] = vocab.tags:id(tag)
-  end
-  return crf:loss(emissions(sentence.words, true), ids)
-end
-
-local function tag(words)
-  local tags = crf:decode(emissions(words))
-  for i, id in ipairs(tags) do
-    tags[i] = vocab.tags:word(id)
-  end
-  return tags
-end
+local network = tagger.new(model, vocab, options)
 
 local function accuracy(sentences)
   local right, all = 0, 0
-  for s, tags in ipairs(dgl.infer(sentences, function(sentence) return tag(sentence.words) end)) do
+  for s, tags in ipairs(dgl.infer(sentences, function(sentence) return network.tag(sentence.words) end)) do
     for i, gold in ipairs(sentences[s].tags) do
       right, all = right + (tags[i] == gold and 1 or 0), all + 1
     end
@@ -112,7 +51,7 @@ end
 -- Training
 
 local function fit()
-  if options.vectors then dgl.data.fill_lookup(embed, vocab.words, options.vectors, { lowercase = true }) end
+  if options.vectors then dgl.data.fill_lookup(network.embed, vocab.words, options.vectors, { lowercase = true }) end
   local trainer, dev = dgl.trainer.adam(model, { learning_rate = options.rate }), read(options.dev, 100)
   dgl.train {
     flags = options,
@@ -121,7 +60,7 @@ local function fit()
     schedule = dgl.schedule.plateau(trainer, { mode = "max", patience = 1 }),
     keep = vocab,
     data = train,
-    loss = loss,
+    loss = network.loss,
     unit = "words",
     size = function(sentence) return #sentence.words end,
     metric = "accuracy",
@@ -140,7 +79,7 @@ if options.test then print(("test accuracy %.2f"):format(accuracy(read(options.t
 -- Prediction
 
 local text = options.predict and dgl.data.sentences(options.predict) or {}
-for s, tags in ipairs(dgl.infer(text, tag)) do
+for s, tags in ipairs(dgl.infer(text, network.tag)) do
   for i, word in ipairs(text[s]) do
     io.write(word, "|", tags[i], i < #tags and " " or "\n")
   end

@@ -53,13 +53,18 @@ describe("examples/bench #process", function()
     data:write("ptb/train.txt", "a b c\nc b\n")
     data:write("wikiner/dev.txt", ("the|O the|O\n"):rep(3) .. "the|O Nile|I-LOC\n")
     data:write("sst/train.txt", "(3 (2 a) (4 (2 good) (2 film)))\n(0 bad)\n")
+    data:write("inflection/german-train-high", "Hahn\tHahnes\tN;GEN;SG\nEi\tEier\tN;NOM;PL\n")
+    local row = "%d\t%s\t_\tX\t_\t_\t%d\t%s\t_\t_\n"
+    data:write("ud/tr_imst-ud-dev.conllu", row:format(1, "bir", 2, "det") .. row:format(2, "kedi", 0, "root"))
   end)
   teardown(function() data:remove() end)
 
-  for _, workload in ipairs { "rnnlm", "tagger", "tagger_char", "treelstm", "decode" } do
+  local workloads = "rnnlm tagger tagger_char treelstm decode gru inflect crf parser transformer convnet embedding"
+  for workload in workloads:gmatch "%S+" do
     it(workload .. " has a lower loss when it trains than when it infers", function()
+      local embed = workload == "embedding" and "2" or "8"
       local function loss(mode)
-        local out = output { "examples/bench/bench.lua", data.path, workload, mode, "3", "100", "8", "6" }
+        local out = output { "examples/bench/bench.lua", data.path, workload, mode, "3", "100", embed, "6" }
         return tonumber(out:match "^%d%S* (%S+)\n$")
       end
       assert.is_true(loss "train" < loss "infer")

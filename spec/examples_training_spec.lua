@@ -125,7 +125,7 @@ describe("the example #process #slow #learns", function()
 end)
 
 describe("the parser's oracle", function()
-  local arc_hybrid = require "examples.parsing.arc_hybrid"
+  local arc_hybrid = require "examples.networks.arc_hybrid"
 
   local function add_projective_tree(gold, first, last, head)
     if first > last then return end

@@ -10,19 +10,26 @@ local dgl = require "dgl"
 ---Returns the losses of items `first` to `last`, one for each prediction.
 ---@alias Losses fun(first: integer, last: integer): dgl.Expression[]
 
-local WORKLOADS = { rnnlm = true, tagger = true, tagger_char = true, treelstm = true, decode = true }
+local WORKLOADS = "rnnlm tagger tagger_char treelstm decode gru inflect crf parser transformer convnet embedding"
 
 local function usage()
   io.stderr:write "usage: bench.lua DATA WORKLOAD train|infer BATCH COUNT EMBED HIDDEN\n"
-  io.stderr:write "workloads: rnnlm, tagger, tagger_char, treelstm, decode\n"
+  io.stderr:write("workloads: ", WORKLOADS, "\n")
   os.exit(2)
 end
 
 local function size(text) return text:find "^[1-9]%d*$" and math.tointeger(tonumber(text)) or usage() end
 
+local function is_workload(name)
+  return name:find "^%S+$" and (" " .. WORKLOADS .. " "):find(" " .. name .. " ", 1, true)
+end
+
 local data, workload, mode = ...
-if #arg ~= 7 or not WORKLOADS[workload] or (mode ~= "train" and mode ~= "infer") then usage() end
+if #arg ~= 7 or not is_workload(workload) or (mode ~= "train" and mode ~= "infer") then usage() end
 local batch, count = size(arg[4]), size(arg[5])
+
+-- Some workloads time the networks of the examples.
+package.path = ("%s;%s../?.lua"):format(package.path, arg[0]:match "^.*/" or "")
 
 local model = dgl.model()
 local losses_of = require(workload)(model, { data = data, count = count, embed = size(arg[6]), hidden = size(arg[7]) })

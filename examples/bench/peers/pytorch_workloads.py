@@ -6,53 +6,14 @@ import re
 import sys
 import time
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-IGNORED = -100
-DEVICE = "cpu"
-
-
-def on_device(values):
-    return torch.tensor(values).to(DEVICE, non_blocking=True)
-
-
-def new_vocab(*reserved):
-    vocab = defaultdict(lambda: len(vocab))
-    for word in reserved:
-        vocab[word] = len(vocab)
-    return vocab
-
-
-def read_lines(path):
-    return Path(path).read_text(encoding="utf-8").rstrip("\n").split("\n")
-
-
-def padded(rows, fill=0):
-    width = max(map(len, rows))
-    return on_device([row + [fill] * (width - len(row)) for row in rows])
-
-
-class BiLstm(nn.Module):
-    """Two padded one-way LSTMs, which run faster than one packed two-way LSTM."""
-
-    def __init__(self, embed, hidden):
-        super().__init__()
-        self.ahead, self.back = nn.LSTM(embed, hidden), nn.LSTM(embed, hidden)
-
-    def forward(self, xs, lengths, ends_only=False):
-        """From [time, row, size] to the states at each real position, time first, or at each row's ends."""
-        lengths, rows = torch.tensor(lengths), torch.arange(len(lengths))
-        time_step = torch.arange(len(xs))[:, None]
-        flip = ((lengths - 1 - time_step).clamp(min=0) * len(rows) + rows).flatten()
-        wanted = flip[: len(rows)] if ends_only else (time_step < lengths).flatten().nonzero()[:, 0]
-        flip, wanted, mirrored = (i.to(DEVICE, non_blocking=True) for i in (flip, wanted, wanted if ends_only else flip[wanted]))
-        ahead = self.ahead(xs)[0].flatten(0, 1)
-        back = self.back(xs.flatten(0, 1).index_select(0, flip).view_as(xs))[0].flatten(0, 1)
-        return torch.cat((ahead.index_select(0, wanted), back.index_select(0, mirrored)), 1)
+import pytorch_models
+import pytorch_parts
+from pytorch_parts import IGNORED, BiLstm, Embedding, initialise, new_vocab, on_device, padded, read_lines
 
 
 class Rnnlm(nn.Module):
@@ -61,7 +22,7 @@ class Rnnlm(nn.Module):
         vocab = new_vocab("</s>")
         text = [[0, *(vocab[w] for w in line.split()), 0] for line in read_lines(f"{data}/ptb/train.txt")]
         self.text = sorted(text[:count], key=len, reverse=True)
-        self.embed = nn.Embedding(len(vocab), embed, sparse=DEVICE == "cpu")
+        self.embed = Embedding(len(vocab), embed)
         self.lstm = nn.LSTM(embed, hidden, batch_first=True)
         self.out = nn.Linear(hidden, len(vocab))
 
@@ -125,7 +86,7 @@ class TreeLstm(nn.Module):
             return label, left, right
 
         self.trees = [parse(iter(re.findall(r"[()]|[^ ()]+", line)[1:])) for line in read_lines(f"{data}/sst/train.txt")]
-        self.embed = nn.Embedding(len(vocab), embed, sparse=DEVICE == "cpu")
+        self.embed = Embedding(len(vocab), embed)
         self.leaf, self.branch = nn.Linear(embed, 3 * hidden), nn.Linear(2 * hidden, 3 * hidden)
         self.forget_left, self.forget_right = nn.Linear(hidden, hidden), nn.Linear(hidden, hidden)
         self.out = nn.Linear(hidden, 5, False)
@@ -176,13 +137,13 @@ class Decode(nn.Module):
 
 
 WORKLOADS = {"rnnlm": Rnnlm, "tagger": Tagger, "tagger_char": CharTagger, "treelstm": TreeLstm, "decode": Decode}
+WORKLOADS.update(pytorch_models.WORKLOADS)
 
 
 def measure(data, workload, mode, batch, count, embed, hidden, device="cpu"):
     """Returns items per second and the mean loss per prediction."""
-    global DEVICE
-    DEVICE = device
-    model = WORKLOADS[workload](data, count, embed, hidden).to(device)
+    pytorch_parts.DEVICE = device
+    model = initialise(WORKLOADS[workload](data, count, embed, hidden)).to(device)
     sparse = [m.weight for m in model.modules() if getattr(m, "sparse", False)]
     dense = [p for p in model.parameters() if all(p is not s for s in sparse)]
     optimizers = [torch.optim.Adam(dense, fused=True)] + ([torch.optim.SparseAdam(sparse)] if sparse else [])
