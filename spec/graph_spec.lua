@@ -165,7 +165,7 @@ for _, autobatch in ipairs { true, false } do
     end)
 
     it("reports a node that cannot be computed only to those who need it", function()
-      dgl.configure { memory_limit = dgl.memory().used + 50 }
+      dgl.configure { memory_limit = expect.memory_needed() + 50 }
       finally(function() dgl.configure { memory_limit = 0 } end)
       local huge, small = dgl.zeros { 20000, 20000 }, p * 2
       assert.same({ 2, 4 }, small:value():flat())

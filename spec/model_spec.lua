@@ -225,7 +225,7 @@ describe("the memory of models", function()
   end
 
   it("is collected before a limit is reported", function()
-    dgl.configure { memory_limit = before + 2.5 }
+    dgl.configure { memory_limit = expect.memory_needed() + 2.5 }
     for _ = 1, 10 do
       dgl.model():parameter(MEGABYTE, { init = 0 })
     end
@@ -240,7 +240,7 @@ describe("the memory of models", function()
     local model = dgl.model()
     local p, trainer = model:parameter(MEGABYTE, { init = 1 }), dgl.trainer.adam(model, { learning_rate = 0.1 })
     dgl.sum_elems(p):backward()
-    dgl.configure { memory_limit = dgl.memory().used + 1.5 }
+    dgl.configure { memory_limit = expect.memory_needed() + 1.5 }
     expect.error("trainer:update: out of memory", function() trainer:update() end)
     dgl.configure { memory_limit = 0 }
     trainer:update()

@@ -2,6 +2,8 @@
 local dgl = require "dgl"
 local expect = require "spec.support.expect"
 local fail_allocation = require("dgl.core").internal.fail_allocation
+local files = require "spec.support.files"
+local process = require "spec.support.process"
 
 local SENTENCES = { { 1, 2, 3 }, { 1, 2 } }
 
@@ -103,19 +105,144 @@ describe("running out of memory #cpu", function()
     end
   end)
 
-  it("in a backward pass leaves the earlier gradients as they were, or says that it has zeroed them", function()
+  it("in a backward pass leaves the earlier gradients as they were", function()
+    local rows = {}
+    for i = 1, 200 do
+      rows[i] = i % 2 + 1
+    end
     for n = 1, math.huge do
       local model = dgl.model()
-      local W, E = model:parameter({ 2, 2 }, { init = 1 }), model:lookup(2, 2, { init = 1 })
-      dgl.graph()
-      dgl.sum_elems(W * 1):backward()
-      local loss = dgl.sum_elems(W * E[1])
-      fail_allocation(n)
+      local W, E = model:parameter({ 2, 2 }, { init = 1 }), model:lookup(3, 2, { init = 1 })
+      local _ <close> = dgl.graph { nested = true }
+      dgl.sum_elems(W * 1 + E[3]):backward()
+      local loss = dgl.sum_elems(W * E[rows]):sum_batches() + E:sum_elems()
+      fail_allocation(-n)
       local done, problem = pcall(loss.backward, loss)
-      if fail_allocation(0) then break end
-      local each = done and 2 or problem:find "gradients .* zeroed" and 0 or 1
-      assert.same({ each, each, each, each }, W:gradient():flat(), problem)
-      assert.same(done and { 2, 2, 0, 0 } or { 0, 0, 0, 0 }, E:gradient():flat(), problem)
+      fail_allocation(0)
+      assert.same(done and { 201, 201, 201, 201 } or { 1, 1, 1, 1 }, W:gradient():flat(), problem)
+      assert.same(done and { 201, 201, 201, 201, 3, 3 } or { 0, 0, 0, 0, 2, 2 }, E:gradient():flat(), problem)
+      if done then break end
     end
+  end)
+
+  it("while a random node is recorded takes nothing from the stream", function()
+    local function draws(n)
+      local _ <close> = dgl.graph { nested = true }
+      dgl.seed(1)
+      local x = dgl.ones(64)
+      fail_allocation(n)
+      local done, y = pcall(dgl.dropout, x, 0.5)
+      local unspent = fail_allocation(0)
+      return (done and y or x:dropout(0.5)):value():flat(), unspent
+    end
+    for n = 1, math.huge do
+      local got, unspent = draws(n)
+      assert.same(draws(0), got)
+      assert.same(got, (draws(-n)))
+      if unspent then break end
+    end
+  end)
+
+  it(
+    "in Lua's heap or the engine's, whatever the script is doing, is an error that can be got over #process",
+    function()
+      local run = process.run_dgl { "--threads", "1", "spec/long/exhaust.lua", "6" }
+      assert.equal(0, run.status, run.out .. run.err)
+    end
+  )
+end)
+
+describe("memory_limit #cpu", function()
+  local LARGE = { 1024, 1024 } -- 4 MB
+
+  -- Runs a script that may use so many megabytes, and returns what it writes.
+  local function run_within(megabytes, script)
+    local start = ("dgl = require 'dgl' dgl.configure { threads = 1, memory_limit = %d } "):format(megabytes)
+    local run = process.run_dgl { "-e", start .. script }
+    assert.equal(0, run.status, run.err)
+    return run.out, run.err
+  end
+
+  after_each(function() dgl.configure { memory_limit = 0 } end)
+
+  it("is not reported while a dropped model and its trainer hold the memory that a call needs", function()
+    local folder <close> = files.temporary_folder()
+    local path = folder.path .. "/model"
+    local calls = {
+      function() return dgl.input(0, LARGE) end,
+      function() return dgl.tanh(dgl.tensor(0, LARGE)) end,
+      function() return dgl.zeros(LARGE):sum_elems():scalar() end,
+      function(W) return W:sum_elems():backward() end,
+      function(_, model) return dgl.trainer.momentum(model):update() end,
+      function(_, model) return model:save(path) end,
+      function(_, model) return model:load(path) end,
+      function() return dgl.load(path) end,
+      function(W)
+        for _ = 1, 20000 do
+          W = W:tanh()
+        end
+      end,
+    }
+    for i, call in ipairs(calls) do
+      dgl.configure { memory_limit = 0 }
+      local _ <close> = dgl.graph { nested = true }
+      local model, dropped = dgl.model(), { dgl.model() }
+      local W = model:parameter(LARGE, { init = 0 })
+      dropped[1]:parameter(LARGE, { init = 0 })
+      dropped[2] = dgl.trainer.adam(dropped[1])
+      dropped[2]:update()
+      dgl.graph()
+      dgl.configure { memory_limit = expect.memory_needed() + 0.01 }
+      dropped[1], dropped[2] = nil, nil
+      local done, problem = pcall(call, W, model)
+      assert(done, ("call %d: %s"):format(i, problem))
+    end
+  end)
+
+  it("names a graph that has filled it, whose memory then serves anything else #process", function()
+    local out = run_within(
+      40,
+      [[
+      for _, size in ipairs { 1, 1000 } do
+        print(select(2, pcall(function() while true do dgl.input(1, size):tanh():value() end end)))
+        dgl.graph()
+        print(dgl.model():parameter({ 3000, 3000 }, { init = 0 }):shape())
+      end]]
+    )
+    local _, told =
+      out:gsub("memory_limit of 40 MB.- nodes and [%d.]+ MB until the next dgl.graph%(%)\n{3000, 3000}", "")
+    assert.equal(2, told, out)
+  end)
+
+  it(
+    "is not reached by graphs whose constants never repeat #process",
+    function() assert.equal("", (run_within(4, "for i = 1, 20000 do dgl.graph(); (dgl.input(1) * i):value() end"))) end
+  )
+
+  it("refuses a larger tensor before it is filled", function()
+    dgl.configure { memory_limit = 4000 }
+    local text = "a tensor of the shape {2000000000} would pass the memory_limit of 4000 MB"
+    expect.error(text, function() dgl.tensor(1, 2000000000) end)
+    expect.error(text, function() dgl.input(1, 2000000000) end)
+    expect.error(text, function() dgl.sparse_input({ 1 }, { 1 }, 2000000000) end)
+  end)
+
+  it("is not needed for a script that never starts a new graph to be told, once #process", function()
+    local script = [[
+      local model = dgl.model()
+      local W, trainer, g = model:parameter { 256, 1 }, dgl.trainer.sgd(model), dgl.graph()
+      local function loss() return (W * dgl.input(1, { 1, 256 })):tanh():mean_elems() end
+      local kept = loss()
+      for _ = 1, 200 do
+        %s:backward()
+        trainer:update()
+      end]]
+    local _, told = run_within(0, script:format "loss()")
+    assert.matches(
+      "^dgl: warning: %(command line%):7: memory has grown over %d+ updates: [^\n]* dgl.graph%(%)\n$",
+      told
+    )
+    assert.same({ "", "" }, { run_within(0, script:format "dgl.graph() loss()") })
+    assert.same({ "", "" }, { run_within(0, script:format "g:forward(kept) kept") })
   end)
 end)

@@ -190,6 +190,7 @@ local function begin_load(input)
   ---@return table
   local function decode(bytes)
     local done, decoded = pcall(values.decode, bytes)
+    if decoded == "not enough memory" and not done then error(decoded, 0) end -- which is no fault of the file
     return done and type(decoded) == "table" and decoded or input:fail "the checkpoint's values cannot be read"
   end
   local contents = decode(input:read(record.offset, record.bytes))

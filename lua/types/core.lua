@@ -126,6 +126,14 @@ function internal.describe_blas() end
 ---@return boolean unspent the last count was positive, and has not been reached
 function internal.fail_allocation(count) end
 
+---For specs: calls `f` as pcall would, while Lua's own allocations fail in the same way.
+---@param count integer
+---@param f function
+---@return boolean unspent
+---@return boolean done
+---@return any result or the error
+function internal.call_with_failing_heap(count, f) end
+
 ---An empty list with room for that many.
 ---@param length integer
 ---@return table

@@ -112,7 +112,7 @@ for _, format in ipairs(models.FORMATS) do
       local other = sample(7)
       collectgarbage()
       finally(function() dgl.configure { memory_limit = 0 } end)
-      dgl.configure { memory_limit = dgl.memory().used }
+      dgl.configure { memory_limit = expect.memory_needed() }
       expect.error("out of memory", function() other:load(path) end)
       dgl.configure { memory_limit = 0 }
       assert.same(values((sample(7))), values(other))

@@ -48,4 +48,12 @@ function expect.collected(make)
   return assert(found)
 end
 
+---The engine's megabytes once garbage and spare memory are gone, as they are after an allocation has failed.
+function expect.memory_needed()
+  dgl.configure { memory_limit = 1e-6 }
+  assert.is_false(pcall(dgl.model))
+  dgl.configure { memory_limit = 0 }
+  return dgl.memory().used
+end
+
 return expect

@@ -51,6 +51,14 @@ void *dgl_arena_fill(dgl_arena *a, const void *from, size_t bytes, size_t alignm
   return from ? memcpy(memory, from, bytes) : memset(memory, 0, bytes);
 }
 
+dgl_status dgl_arena_promise(dgl_arena *a, size_t bytes) {
+  const char *start = dgl_arena_take(a, bytes, 1);
+  if (!start) return DGL_ENOMEM;
+  a->top.used -= bytes;
+  a->promised = start + bytes;
+  return DGL_OK;
+}
+
 static size_t size_of_blocks(const dgl_arena *a, size_t count) {
   size_t bytes = 0;
   for (size_t i = 0; i < count; i++) bytes += a->blocks.at[i].size;

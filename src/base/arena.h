@@ -27,6 +27,7 @@ typedef struct {
   DGL_ARRAY(dgl_arena_block) blocks;
   dgl_arena_mark top;
   dgl_arena_block current;
+  const char *promised; /* where the room of dgl_arena_promise ends */
 } dgl_arena;
 
 void *dgl_arena_take_new_block(dgl_arena *a, size_t bytes);
@@ -63,10 +64,16 @@ size_t dgl_arena_reserved(const dgl_arena *a);
 void dgl_arena_trim(dgl_arena *a);
 void dgl_arena_clear(dgl_arena *a);
 
-/* Any take may be the one that needs a new block, so under the sanitizers `fail_in` counts them all. */
+/* Makes sure that the next `bytes`, padding included, can be taken without failing, until `promised` is cleared. */
+dgl_status dgl_arena_promise(dgl_arena *a, size_t bytes);
+
+/* Any take may be the one that needs a new block, so under the sanitizers `fail_in` counts all but promised ones. */
 #ifdef DGL_SANITIZE
 static inline void *dgl_arena_take_counted(dgl_arena *a, size_t bytes, size_t alignment) {
-  return a->env->fail_in && dgl_may_allocate(a->env, 0) != DGL_OK ? NULL : dgl_arena_take(a, bytes, alignment);
+  bool promised = a->promised && (uintptr_t)a->promised - (uintptr_t)a->current.start <= a->current.size &&
+                  a->top.used + alignment + bytes <= (size_t)(a->promised - a->current.start);
+  if (a->env->fail_in && !promised && dgl_may_allocate(a->env, 0) != DGL_OK) return NULL;
+  return dgl_arena_take(a, bytes, alignment);
 }
 #define dgl_arena_take dgl_arena_take_counted
 #endif

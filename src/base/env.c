@@ -29,17 +29,15 @@ static void *system_alloc(size_t bytes) {
   return memory;
 }
 
-static double megabytes(size_t bytes) { return (double)bytes / (1 << 20); }
-
 dgl_status dgl_out_of_memory(dgl_env *env, size_t bytes, const char *where) {
   return dgl_fail(env, DGL_ENOMEM, "out of memory: cannot allocate %.1f MB on %s, with %.1f MB in use",
-                  megabytes(bytes), where, megabytes(env->used));
+                  dgl_megabytes(bytes), where, dgl_megabytes(env->used));
 }
 
-static bool is_made_to_fail(dgl_env *env) {
-  if (env->fail_in >= 0) return env->fail_in > 0 && --env->fail_in == 0;
-  if (env->fail_in == -1) return true;
-  env->fail_in++;
+bool dgl_counts_down(int64_t *fail_in) {
+  if (*fail_in >= 0) return *fail_in > 0 && --*fail_in == 0;
+  if (*fail_in == -1) return true;
+  ++*fail_in;
   return false;
 }
 
@@ -47,8 +45,8 @@ dgl_status dgl_may_allocate(dgl_env *env, size_t bytes) {
   if (env->limit && (bytes > env->limit || env->used > env->limit - bytes))
     return dgl_fail(env, DGL_ENOMEM,
                     "out of memory: %.1f MB more would pass the memory_limit of %.0f MB, with %.1f MB in use",
-                    megabytes(bytes), megabytes(env->limit), megabytes(env->used));
-  bool refused = is_made_to_fail(env) || bytes > PTRDIFF_MAX - DGL_ALIGNMENT;
+                    dgl_megabytes(bytes), dgl_megabytes(env->limit), dgl_megabytes(env->used));
+  bool refused = dgl_counts_down(&env->fail_in) || bytes > PTRDIFF_MAX - DGL_ALIGNMENT;
   return refused ? dgl_out_of_memory(env, bytes, "any device") : DGL_OK;
 }
 
@@ -101,6 +99,14 @@ dgl_status dgl_grow(dgl_env *env, void *address_of_items, size_t *capacity, size
   memcpy(address_of_items, &items, sizeof items);
   *capacity = room;
   return DGL_OK;
+}
+
+void dgl_shrink(dgl_env *env, void *address_of_items, size_t *capacity, size_t count, size_t each) {
+  size_t smaller = 0, limit = env->limit;
+  if (*capacity <= DGL_MAX(4 * count, 16)) return;
+  env->limit = 0; /* the larger one is freed at once */
+  if (dgl_grow(env, address_of_items, &smaller, count, 2 * count, each) == DGL_OK) *capacity = smaller;
+  env->limit = limit;
 }
 
 double dgl_now(void) {

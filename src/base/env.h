@@ -68,6 +68,16 @@ void dgl_count_allocation(dgl_env *env, size_t bytes);
        : dgl_grow(env, &(array)->at, &(array)->capacity, (array)->count, wanted, sizeof(__typeof__(*(array)->at))))
 dgl_status dgl_grow(dgl_env *env, void *address_of_items, size_t *capacity, size_t count, size_t wanted, size_t each);
 
+/* Gives back most of the room of an array that is mostly empty. */
+#define dgl_trim(env, array)                                                                                           \
+  dgl_shrink(env, &(array)->at, &(array)->capacity, (array)->count, sizeof(__typeof__(*(array)->at)))
+void dgl_shrink(dgl_env *env, void *address_of_items, size_t *capacity, size_t count, size_t each);
+
+/* Whether the allocation that a `fail_in` counts now is to fail. */
+bool dgl_counts_down(int64_t *fail_in);
+
+static inline double dgl_megabytes(size_t bytes) { return (double)bytes / (1 << 20); }
+
 /* Seconds on a clock that never goes back. */
 double dgl_now(void);
 

@@ -10,6 +10,13 @@
 #include "base/shape.h"
 #include "train/ranks.h"
 
+/* How long the current graph has gone on growing. */
+typedef struct {
+  uint64_t graph, updates;
+  size_t nodes; /* at the last update */
+  bool told;    /* the script is warned once */
+} dgl_growth;
+
 typedef struct {
   dgl_context *context;       /* NULL once the Lua state is closing */
   size_t collected_at;        /* the engine's bytes when the collector was last told about them */
@@ -17,6 +24,7 @@ typedef struct {
   struct dgl_map *map;        /* the innermost dgl.map with a call running */
   DGL_ARRAY(uint32_t) missed; /* nodes that its calls wait for, and that earlier plans left without a value */
   uint64_t backward_passes;
+  dgl_growth growth;
   dgl_ranks ranks;
   /* Room for the lists of one call. It belongs to the Lua state, so raising an error leaks nothing. */
   DGL_ARRAY(uint32_t) ids;
@@ -101,12 +109,40 @@ void dgl_set_lua_functions(lua_State *L, const char *module, const char *const *
 /* Gives a class its metamethods, and its methods both as `__index` and in the metatable's field `methods`. */
 void dgl_define_class(lua_State *L, dgl_class type, const luaL_Reg *metamethods, const luaL_Reg *methods);
 
+/* ---- memory.c ---- */
+
 /* Collects garbage if the engine's memory, which the collector cannot see, has grown enough. Call it where a finalizer
  * may safely run, before making something that can be large. */
 void dgl_pace_collector(lua_State *L);
 
-/* If memory ran out, collects garbage and returns true: the call deserves a second try. */
+/* If memory ran out, collects garbage, frees what was kept for later, and returns true: the call deserves a second try.
+ * The engine is busy meanwhile, so finalizers change no graph. They may release a parameter or a trainer. */
 bool dgl_collect_to_retry(lua_State *L, dgl_status status);
+
+/* dgl_check, for a call that changes nothing when it fails. */
+#define DGL_CHECK_RETRYING(L, what, call)                                                                              \
+  do {                                                                                                                 \
+    dgl_status status_ = (call);                                                                                       \
+    if (status_ != DGL_OK) dgl_check(L, what, dgl_collect_to_retry(L, status_) ? (call) : status_);                    \
+  } while (0)
+
+/* Tensors lie in Lua's heap, outside the count, but no single one may pass the limit. */
+static inline void dgl_check_tensor_fits(lua_State *L, const dgl_shape *shape, size_t bytes) {
+  const dgl_context *context = dgl_binding_of(L)->context;
+  if (context && context->env.limit && bytes > context->env.limit)
+    dgl_raise(L, "out of memory: a tensor of the shape %s would pass the memory_limit of %.0f MB",
+              dgl_shape_text(shape).s, dgl_megabytes(context->env.limit));
+}
+
+/* For messages: what the graph holds, or "" if that is little. */
+typedef struct {
+  char s[128];
+} dgl_graph_note;
+dgl_graph_note dgl_note_on_graph(const dgl_graph *g);
+
+/* After each update and each read, these warn a script that seems never to start a new graph. */
+void dgl_mind_update(lua_State *L);
+void dgl_mind_read(lua_State *L, const dgl_graph *g);
 
 /* ---- arguments.c: each raises an error that starts with `what` and names `name` ---- */
 
@@ -164,6 +200,7 @@ typedef struct {
 int dgl_open_errors(lua_State *L);
 int dgl_open_arguments(lua_State *L);
 int dgl_open_settings(lua_State *L);
+int dgl_open_memory(lua_State *L);
 int dgl_open_tensor(lua_State *L);
 int dgl_open_model(lua_State *L); /* leaves a parameter's own methods in its metatable's field `methods` */
 int dgl_open_files(lua_State *L); /* adds to those methods */

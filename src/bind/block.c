@@ -275,7 +275,7 @@ static const dgl_template *find_template(lua_State *L, block *self, int argument
 static const dgl_id *replay(lua_State *L, dgl_binding *b, const dgl_template *t) {
   size_t inputs = b->ids.count, outputs = (size_t)dgl_template_outputs(t);
   if (inputs + outputs > b->ids.capacity) dgl_check(L, WHAT, dgl_reserve(&b->context->env, &b->ids, inputs + outputs));
-  dgl_check(L, WHAT, dgl_replay(b->context->graph, t, b->ids.at, b->ids.at + inputs));
+  DGL_CHECK_RETRYING(L, WHAT, dgl_replay(b->context->graph, t, b->ids.at, b->ids.at + inputs));
   return b->ids.at + inputs;
 }
 
@@ -312,8 +312,7 @@ DGL_HOT bool is_like_recent(lua_State *L, const block *self, int arguments, dgl_
 }
 
 DGL_HOT void replay_recent(lua_State *L, const block *self, const dgl_id *input, dgl_id *output) {
-  dgl_status status = dgl_replay(self->binding->context->graph, self->recent.template, input, output);
-  if (status != DGL_OK) dgl_check(L, WHAT, status);
+  DGL_CHECK_RETRYING(L, WHAT, dgl_replay(self->binding->context->graph, self->recent.template, input, output));
 }
 
 DGL_HOT int push_outputs(lua_State *L, const dgl_graph *g, const dgl_template *t, const dgl_id *output) {

@@ -183,6 +183,13 @@ static void hold(lua_State *L, int definition, const dgl_graph *g) {
   lua_rawset(L, -3);
 }
 
+/* At each call, since a weak table loses a value that only a finalizer can still reach. */
+static void register_definition(lua_State *L, int definition, lua_Integer number) {
+  lua_getfield(L, LUA_REGISTRYINDEX, DEFINITIONS);
+  lua_pushvalue(L, definition);
+  lua_rawseti(L, -2, number);
+}
+
 /* A closure over the binding, the definition and its number. */
 static int call_custom(lua_State *L) {
   dgl_binding *binding = dgl_open_binding(L);
@@ -192,6 +199,7 @@ static int call_custom(lua_State *L) {
   if (inputs == 0) dgl_raise(L, "%s: expected at least one expression", name);
   dgl_id *x = lua_newuserdatauv(L, (size_t)inputs * sizeof *x, 0);
   hold(L, lua_upvalueindex(2), binding->context->graph);
+  register_definition(L, lua_upvalueindex(2), lua_tointeger(L, lua_upvalueindex(3)));
   for (int k = 0; k < inputs; k++) {
     x[k] = dgl_to_operand(L, binding, name, k + 1);
     if (!x[k]) dgl_raise(L, "%s: argument %d must be an expression, got %s", name, k + 1, dgl_describe(L, k + 1).s);
@@ -216,9 +224,6 @@ static int define_op(lua_State *L) {
     lua_rawseti(L, 2, field);
   }
   lua_Integer number = (lua_Integer)dgl_open_binding(L)->definitions++;
-  lua_getfield(L, LUA_REGISTRYINDEX, DEFINITIONS);
-  lua_pushvalue(L, 2);
-  lua_rawseti(L, -2, number);
   lua_pushvalue(L, lua_upvalueindex(1));
   lua_pushvalue(L, 2);
   lua_pushinteger(L, number);

@@ -42,7 +42,9 @@ void dgl_raise(lua_State *L, const char *format, ...) {
 void dgl_check(lua_State *L, const char *what, dgl_status status) {
   if (status == DGL_OK) return;
   if (status == DGL_ESTOPPED) dgl_context_of(L)->interrupted = false; /* an interrupt is raised once */
-  dgl_raise(L, "%s%s%s", what ? what : "", what ? ": " : "", dgl_context_of(L)->env.message);
+  const dgl_context *context = dgl_context_of(L);
+  dgl_graph_note note = status == DGL_ENOMEM ? dgl_note_on_graph(context->graph) : (dgl_graph_note){""};
+  dgl_raise(L, "%s%s%s%s%s", what ? what : "", what ? ": " : "", context->env.message, *note.s ? "; " : "", note.s);
 }
 
 static bool continues_character(char byte) { return ((unsigned char)byte & 0xc0) == 0x80; }

@@ -108,6 +108,8 @@ static int lookup(lua_State *L, dgl_binding *binding, dgl_parameter *p, bool con
   dgl_graph *g = binding->context->graph;
   dgl_id id;
   dgl_status status = dgl_graph_lookup(g, p, constant, &indices, &id);
+  if (status != DGL_OK && dgl_collect_to_retry(L, status))
+    status = dgl_graph_lookup(g, dgl_to_parameter(L, binding, "lookup", 1), constant, &indices, &id);
   if (status != DGL_OK) dgl_check(L, "lookup", status);
   return dgl_push_expression(L, g, id);
 }

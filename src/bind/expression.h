@@ -63,6 +63,11 @@ dgl_id dgl_find_expression(dgl_graph **g, uint64_t serial); /* from *g outwards;
 /* NULL if the value is no parameter. */
 dgl_parameter *dgl_to_parameter(lua_State *L, const dgl_binding *binding, const char *what, int index);
 
+/* While the engine is busy, the binding's lists may belong to the call that a finalizer has broken into. */
+static inline void dgl_check_lists_free(lua_State *L, const dgl_binding *binding, const char *what) {
+  if (binding->context->busy) dgl_check(L, what, dgl_check_idle(binding->context));
+}
+
 /* The length of a list, which must have no other keys. */
 int32_t dgl_list_length(lua_State *L, const char *what, const char *name, int index);
 

@@ -52,8 +52,12 @@ static int save_record(lua_State *L) {
   lua_settop(L, 2);
   dgl_record record = check_record(L);
   uint64_t digest;
-  if (dgl_save_record(dgl_check_stream(L, 1), &record, &digest) != DGL_OK) return dgl_push_failure(L);
-  return dgl_push_digest(L, digest);
+  dgl_status status = dgl_save_record(dgl_check_stream(L, 1), &record, &digest);
+  if (dgl_collect_to_retry(L, status)) { /* memory runs out before anything is written */
+    record = check_record(L);
+    status = dgl_save_record(dgl_check_stream(L, 1), &record, &digest);
+  }
+  return status == DGL_OK ? dgl_push_digest(L, digest) : dgl_push_failure(L);
 }
 
 static dgl_record check_record_to_load(lua_State *L) {
@@ -73,17 +77,22 @@ static dgl_record check_record_to_load(lua_State *L) {
   return r;
 }
 
-static int load_records(lua_State *L) {
-  luaL_checktype(L, 2, LUA_TTABLE);
-  size_t count = lua_rawlen(L, 2), culprit;
-  dgl_record *records = lua_newuserdatauv(L, count * sizeof *records, 0);
+static dgl_status try_loading(lua_State *L, dgl_record *records, size_t count, size_t *culprit) {
   for (size_t i = 0; i < count; i++) {
     lua_rawgeti(L, 2, (lua_Integer)i + 1);
     records[i] = check_record_to_load(L);
     lua_pop(L, 1);
   }
-  if (dgl_load_records(dgl_check_stream(L, 1), records, count, &culprit) == DGL_OK)
-    return luaL_fileresult(L, true, NULL);
+  return dgl_load_records(dgl_check_stream(L, 1), records, count, culprit);
+}
+
+static int load_records(lua_State *L) {
+  luaL_checktype(L, 2, LUA_TTABLE);
+  size_t count = lua_rawlen(L, 2), culprit;
+  dgl_record *records = lua_newuserdatauv(L, count * sizeof *records, 0);
+  dgl_status status = try_loading(L, records, count, &culprit);
+  if (dgl_collect_to_retry(L, status)) status = try_loading(L, records, count, &culprit);
+  if (status == DGL_OK) return luaL_fileresult(L, true, NULL);
   dgl_push_failure(L);
   lua_pushinteger(L, (lua_Integer)culprit + 1);
   return 3;

@@ -21,8 +21,9 @@ static int graph_new(lua_State *L) {
                                .check_validity = flag(L, "check_validity", false),
                                .nested = flag(L, "nested", false)};
   dgl_claim_light_userdata(L);
+  dgl_pace_collector(L);
   graph_object *made = dgl_new_object(L, DGL_GRAPH, sizeof *made, 0);
-  dgl_check(L, "graph", dgl_graph_begin(context, &options));
+  DGL_CHECK_RETRYING(L, "graph", dgl_graph_begin(context, &options));
   made->serial = dgl_graph_serial(context->graph);
   return 1;
 }
@@ -38,7 +39,8 @@ dgl_graph *dgl_check_graph(lua_State *L, const char *what) {
 }
 
 static int act(lua_State *L, const char *what, dgl_status (*action)(dgl_graph *)) {
-  dgl_check(L, what, action(dgl_check_graph(L, what)));
+  dgl_graph *g = dgl_check_graph(L, what);
+  DGL_CHECK_RETRYING(L, what, action(g));
   return 0;
 }
 

@@ -33,7 +33,7 @@ static int model_new(lua_State *L) {
   model_object *model = dgl_new_object(L, DGL_MODEL, sizeof *model, 1);
   lua_newtable(L);
   lua_setiuservalue(L, -2, 1);
-  dgl_check(L, what, dgl_collection_new(context, device, weight_decay, &model->collection));
+  DGL_CHECK_RETRYING(L, what, dgl_collection_new(context, device, weight_decay, &model->collection));
   return 1;
 }
 
@@ -44,7 +44,7 @@ static int model_sub(lua_State *L) {
   model_object *sub = dgl_new_object(L, DGL_MODEL, sizeof *sub, 1);
   lua_getiuservalue(L, 1, 1);
   lua_setiuservalue(L, -2, 1);
-  dgl_check(L, what, dgl_collection_sub(dgl_check_collection(L, what, 1), name, &sub->collection));
+  DGL_CHECK_RETRYING(L, what, dgl_collection_sub(dgl_check_collection(L, what, 1), name, &sub->collection));
   return 1;
 }
 
@@ -79,14 +79,11 @@ static int add_parameter(lua_State *L, const char *what, int32_t entries, int fi
 
   dgl_pace_collector(L);
   dgl_parameter_object *object = dgl_new_object(L, DGL_PARAMETER, sizeof *object, 0);
-  dgl_status status = dgl_parameter_new(context, device, "", &shape, entries, &object->parameter);
-  if (dgl_collect_to_retry(L, status))
-    status = dgl_parameter_new(context, device, "", &shape, entries, &object->parameter);
-  dgl_check(L, what, status);
+  DGL_CHECK_RETRYING(L, what, dgl_parameter_new(context, device, "", &shape, entries, &object->parameter));
 
   dgl_random before = context->random;
   dgl_initialize(L, what, lua_gettop(L), options);
-  status = adopt(L, what, name ? name : "", object->parameter);
+  dgl_status status = adopt(L, what, name ? name : "", object->parameter);
   if (status != DGL_OK) context->random = before;
   dgl_check(L, what, status);
   return 1;

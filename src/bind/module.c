@@ -16,16 +16,7 @@ static int close_binding(lua_State *L) {
   return 0;
 }
 
-/* A second require gets the first one's module: with a fresh context, an old handle would name another node. */
-__attribute__((visibility("default"))) int luaopen_dgl_core(lua_State *L) {
-  static const lua_CFunction openers[] = {
-      dgl_open_errors,  dgl_open_arguments,    dgl_open_settings, dgl_open_tensor, dgl_open_model,
-      dgl_open_files,   dgl_open_initializers, dgl_open_trainer,  dgl_open_graph,  dgl_open_operations,
-      dgl_open_catalog, dgl_open_inspection,   dgl_open_custom,   dgl_open_text,   dgl_open_values,
-      dgl_open_sparse,  dgl_open_expression,   dgl_open_block,    dgl_open_map,    dgl_open_system,
-      dgl_open_workers, dgl_open_ranks};
-  luaL_checkversion(L);
-  if (lua_getfield(L, LUA_REGISTRYINDEX, MODULE) == LUA_TTABLE) return 1;
+static dgl_binding *push_new_binding(lua_State *L) {
   dgl_binding *binding = lua_newuserdatauv(L, sizeof *binding, 0);
   *binding = (dgl_binding){0};
   lua_newtable(L);
@@ -34,7 +25,22 @@ __attribute__((visibility("default"))) int luaopen_dgl_core(lua_State *L) {
   lua_setmetatable(L, -2);
   lua_pushvalue(L, -1);
   lua_setfield(L, LUA_REGISTRYINDEX, BINDING);
-  binding->ranks.context = binding->context = dgl_context_new(dgl_cpu_open);
+  return binding;
+}
+
+/* A second require gets the first one's module: with a fresh context, an old handle would name another node. */
+__attribute__((visibility("default"))) int luaopen_dgl_core(lua_State *L) {
+  static const lua_CFunction openers[] = {
+      dgl_open_errors,  dgl_open_arguments,    dgl_open_settings, dgl_open_tensor, dgl_open_model,
+      dgl_open_files,   dgl_open_initializers, dgl_open_trainer,  dgl_open_graph,  dgl_open_operations,
+      dgl_open_catalog, dgl_open_inspection,   dgl_open_custom,   dgl_open_text,   dgl_open_values,
+      dgl_open_sparse,  dgl_open_expression,   dgl_open_block,    dgl_open_map,    dgl_open_system,
+      dgl_open_workers, dgl_open_ranks,        dgl_open_memory};
+  luaL_checkversion(L);
+  if (lua_getfield(L, LUA_REGISTRYINDEX, MODULE) == LUA_TTABLE) return 1;
+  dgl_binding *binding = dgl_push_binding(L); /* left by an earlier call that ran out of memory */
+  if (!binding) binding = push_new_binding(L);
+  if (!binding->context) binding->ranks.context = binding->context = dgl_context_new(dgl_cpu_open);
   if (!binding->context) return luaL_error(L, "dgl: out of memory");
 
   lua_newtable(L);

@@ -1,4 +1,4 @@
-/* The classes of full userdata, and getting them collected in time. */
+/* The classes of full userdata. */
 #include <string.h>
 
 #include "bind/bind.h"
@@ -91,26 +91,4 @@ void dgl_define_class(lua_State *L, dgl_class type, const luaL_Reg *metamethods,
   lua_setfield(L, -2, "__index");
   dgl_set_functions(L, metamethods);
   lua_pop(L, 1);
-}
-
-static void collect(lua_State *L) {
-  lua_gc(L, LUA_GCCOLLECT);
-  dgl_binding_of(L)->collected_at = dgl_context_of(L)->env.used;
-}
-
-/* Whole collections, because steps never reach an old model in the generational mode that `lua5.4` starts in. One takes
- * time in proportion to Lua's heap, so it waits until the engine has grown by as much. */
-void dgl_pace_collector(lua_State *L) {
-  const size_t least_growth = 8 << 20;
-  dgl_binding *binding = dgl_binding_of(L);
-  size_t used = dgl_context_of(L)->env.used;
-  binding->collected_at = DGL_MIN(binding->collected_at, used);
-  size_t growth = used - binding->collected_at;
-  if (growth < DGL_MAX(least_growth, binding->collected_at / 2)) return;
-  if (lua_gc(L, LUA_GCISRUNNING) == 1 && growth >> 10 >= (size_t)lua_gc(L, LUA_GCCOUNT)) collect(L);
-}
-
-bool dgl_collect_to_retry(lua_State *L, dgl_status status) {
-  if (status == DGL_ENOMEM) collect(L);
-  return status == DGL_ENOMEM;
 }

@@ -34,9 +34,10 @@ dgl_id dgl_to_other_operand(lua_State *L, dgl_binding *binding, const char *what
   dgl_id id = 0;
   dgl_parameter *p = dgl_to_parameter(L, binding, what, index);
   const dgl_tensor *t = p ? NULL : dgl_to_object(L, binding, index, DGL_TENSOR);
-  if (p || t) {
-    dgl_status status = p ? dgl_graph_parameter(g, p, false, &id) : dgl_graph_input(g, &t->shape, t->values, NULL, &id);
-    if (status != DGL_OK) dgl_check(L, what, status);
+  if (p) {
+    DGL_CHECK_RETRYING(L, what, dgl_graph_parameter(g, dgl_to_parameter(L, binding, what, index), false, &id));
+  } else if (t) {
+    DGL_CHECK_RETRYING(L, what, dgl_graph_input(g, &t->shape, t->values, NULL, &id));
   } else if (dgl_serial_at(L, index) < DGL_SERIALS) {
     dgl_check_expression(L, what, index, &g);
     dgl_raise(L, "%s: the expression belongs to another graph, which is suspended while a nested one is open", what);
@@ -94,6 +95,7 @@ static bool holds_lists(lua_State *L, int index) {
 
 dgl_indices dgl_check_indices_at(lua_State *L, dgl_binding *binding, const char *what, const char *name, int index,
                                  bool lists) {
+  dgl_check_lists_free(L, binding, what);
   binding->starts.count = binding->indices.count = 0;
   end_list(L, binding, what);
   if (!lists && lua_type(L, index) != LUA_TTABLE) {

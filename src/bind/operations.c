@@ -23,6 +23,7 @@ static void read_list(reader *r, const dgl_argument *a, int index) {
   dgl_binding *binding = r->binding;
   int32_t length = dgl_list_length(L, r->what, a->name, index);
   if (length == 0) dgl_raise(L, "%s: the list is empty", r->what);
+  dgl_check_lists_free(L, binding, r->what);
   binding->ids.count = 0;
   if ((size_t)length > binding->ids.capacity)
     dgl_check(L, r->what, dgl_reserve(&binding->context->env, &binding->ids, length));
@@ -153,8 +154,7 @@ static void make_constants(reader *r) {
 int dgl_record_request(lua_State *L, dgl_binding *binding, const char *what, const dgl_request *r) {
   dgl_graph *g = binding->context->graph;
   dgl_id made;
-  dgl_status status = dgl_graph_add(g, r, &made);
-  if (status != DGL_OK) dgl_check(L, what, status);
+  DGL_CHECK_RETRYING(L, what, dgl_graph_add(g, r, &made));
   return dgl_push_expression(L, g, made);
 }
 

@@ -9,8 +9,8 @@ dgl_parameter *dgl_check_parameter(lua_State *L, const char *what, int index) {
 
 static void write_values(lua_State *L, const char *what, int index, int32_t first, dgl_shape shape, int values) {
   const dgl_tensor *t = dgl_push_as_tensor(L, what, values, &shape);
-  dgl_check(L, what,
-            dgl_parameter_write(dgl_check_parameter(L, what, index), first, dgl_shape_size(&shape), t->values));
+  DGL_CHECK_RETRYING(
+      L, what, dgl_parameter_write(dgl_check_parameter(L, what, index), first, dgl_shape_size(&shape), t->values));
   lua_pop(L, 1);
 }
 
@@ -56,8 +56,8 @@ static int parameter_value(lua_State *L) {
   const char *what = "parameter:value";
   dgl_check_untraced(L, what);
   dgl_tensor *t = dgl_new_tensor(L, &dgl_check_parameter(L, what, 1)->shape);
-  dgl_parameter *p = dgl_check_parameter(L, what, 1);
-  dgl_check(L, what, dgl_parameter_read(p, 0, p->size, t->values));
+  int32_t size = dgl_shape_size(&t->shape);
+  DGL_CHECK_RETRYING(L, what, dgl_parameter_read(dgl_check_parameter(L, what, 1), 0, size, t->values));
   return 1;
 }
 

@@ -1,13 +1,14 @@
-/* dgl.seed, dgl.clock, dgl.memory, dgl.devices and dgl.configure. */
+/* dgl.seed, dgl.clock, dgl.devices and dgl.configure. */
 #include "base/lapack.h"
 #include "bind/bind.h"
 #include "cpu/cpu.h"
+#include "cpu/pool.h"
 
 #include <lualib.h>
+#include <math.h>
 #include <string.h>
 
 #define MEGABYTE 1048576.0
-enum { MOST_THREADS = 1024 };
 
 static void set_number(lua_State *L, const char *name, double value) {
   lua_pushnumber(L, value);
@@ -31,23 +32,6 @@ static int seed(lua_State *L) {
 static int wall_clock(lua_State *L) {
   dgl_check_untraced(L, "clock");
   lua_pushnumber(L, dgl_now());
-  return 1;
-}
-
-static int memory(lua_State *L) {
-  dgl_check_untraced(L, "memory");
-  const dgl_env *env = &dgl_context_of(L)->env;
-  lua_createtable(L, 0, 2);
-  set_number(L, "used", (double)env->used / MEGABYTE);
-  set_number(L, "peak", (double)env->peak / MEGABYTE);
-  return 1;
-}
-
-static int fail_allocation(lua_State *L) {
-  dgl_env *env = &dgl_context_of(L)->env;
-  int64_t count = dgl_check_integer(L, "fail_allocation", "the count", 1, -INT32_MAX, INT32_MAX);
-  lua_pushboolean(L, env->fail_in > 0);
-  env->fail_in = count;
   return 1;
 }
 
@@ -136,7 +120,8 @@ static int configure(lua_State *L) {
   dgl_device *cpu = context->devices[0];
   lua_settop(L, 1);
   dgl_check_options(L, what, 1, known);
-  int threads = dgl_push_option(L, 1, "threads") ? (int)dgl_check_integer(L, what, "threads", -1, 0, MOST_THREADS) : -1;
+  int threads =
+      dgl_push_option(L, 1, "threads") ? (int)dgl_check_integer(L, what, "threads", -1, 0, DGL_MAX_THREADS) : -1;
   bool autobatch =
       dgl_push_option(L, 1, "autobatch") ? dgl_check_boolean(L, what, "autobatch", -1) : context->autobatch;
   double decay = dgl_number_option(L, what, 1, "weight_decay", DGL_BELOW_ONE, context->weight_decay);
@@ -153,16 +138,15 @@ static int configure(lua_State *L) {
   context->profiling = profiling;
   context->autobatch = autobatch;
   context->weight_decay = decay;
-  context->env.limit = (size_t)DGL_MIN(limit * MEGABYTE, 0x1p62);
+  context->env.limit = (size_t)DGL_MIN(ceil(limit * MEGABYTE), 0x1p62);
   push_settings(L, context);
   return 1;
 }
 
 int dgl_open_settings(lua_State *L) {
-  static const luaL_Reg functions[] = {{"seed", seed},       {"clock", wall_clock},    {"memory", memory},
-                                       {"devices", devices}, {"configure", configure}, {NULL, NULL}};
-  static const luaL_Reg internal[] = {
-      {"count_gpus", count_gpus}, {"describe_blas", describe_blas}, {"fail_allocation", fail_allocation}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"seed", seed}, {"clock", wall_clock}, {"devices", devices}, {"configure", configure}, {NULL, NULL}};
+  static const luaL_Reg internal[] = {{"count_gpus", count_gpus}, {"describe_blas", describe_blas}, {NULL, NULL}};
   dgl_set_functions(L, functions);
   luaL_getsubtable(L, 1, "internal");
   dgl_set_functions(L, internal);

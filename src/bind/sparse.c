@@ -23,7 +23,7 @@ static int sparse_input(lua_State *L) {
   }
   dgl_graph *g = dgl_context_of(L)->graph;
   dgl_id id;
-  dgl_check(L, what, dgl_graph_input(g, &shape, dense, NULL, &id));
+  DGL_CHECK_RETRYING(L, what, dgl_graph_input(g, &shape, dense, NULL, &id));
   return dgl_push_expression(L, g, id);
 }
 

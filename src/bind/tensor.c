@@ -6,6 +6,7 @@
 dgl_tensor *dgl_new_tensor(lua_State *L, const dgl_shape *shape) {
   dgl_shape copy = *shape; /* a finalizer may run below, and release what it points into */
   size_t bytes = sizeof(dgl_tensor) + (size_t)dgl_shape_total(&copy) * sizeof(float);
+  dgl_check_tensor_fits(L, &copy, bytes);
   dgl_tensor *t = dgl_new_bare_object(L, DGL_TENSOR, bytes, 0);
   t->shape = copy;
   t->edits = 0;

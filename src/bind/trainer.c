@@ -118,7 +118,7 @@ static int trainer_new(lua_State *L) {
   bool distributed = dgl_push_option(L, 2, "distributed") && dgl_check_boolean(L, what, "distributed", -1);
   dgl_pace_collector(L);
   trainer_object *object = dgl_new_object(L, DGL_TRAINER, sizeof *object, 0);
-  dgl_check(L, what, dgl_trainer_new(dgl_check_collection(L, what, 1), kind, &settings, &object->trainer));
+  DGL_CHECK_RETRYING(L, what, dgl_trainer_new(dgl_check_collection(L, what, 1), kind, &settings, &object->trainer));
   object->distributed = distributed;
   if (distributed) dgl_check(L, what, dgl_ranks_enrol(&dgl_binding_of(L)->ranks, object->trainer));
   return 1;
@@ -133,6 +133,7 @@ static int trainer_update(lua_State *L) {
   dgl_status status = alone ? dgl_trainer_update(trainer) : dgl_ranks_update(&dgl_binding_of(L)->ranks, trainer);
   if (alone && dgl_collect_to_retry(L, status)) status = dgl_trainer_update(check_trainer(L, what));
   dgl_check(L, what, status);
+  dgl_mind_update(L);
   return 0;
 }
 

@@ -10,7 +10,7 @@ static int input(lua_State *L) {
   const dgl_tensor *t = dgl_push_as_tensor(L, "input", 1, lua_isnil(L, 2) ? NULL : &shape);
   dgl_graph *g = dgl_context_of(L)->graph;
   dgl_id id;
-  dgl_check(L, "input", dgl_graph_input(g, lua_isnil(L, 2) ? &t->shape : &shape, t->values, NULL, &id));
+  DGL_CHECK_RETRYING(L, "input", dgl_graph_input(g, lua_isnil(L, 2) ? &t->shape : &shape, t->values, NULL, &id));
   return dgl_push_expression(L, g, id);
 }
 
@@ -24,17 +24,12 @@ static int expression_shape(lua_State *L) {
 
 typedef dgl_status (*getter)(dgl_graph *g, dgl_id id, float *to);
 
-/* Making a tensor or collecting garbage can run a finalizer that ends the graph, so the node is found anew each time.
- */
+/* Making a tensor can run a finalizer that ends the graph, so the node is found anew. */
 static void get(lua_State *L, const char *what, int index, getter from, float *to) {
   dgl_graph *g;
   dgl_id id = dgl_check_expression(L, what, index, &g);
-  dgl_status status = from(g, id, to);
-  if (status != DGL_OK && dgl_collect_to_retry(L, status)) {
-    id = dgl_check_expression(L, what, index, &g);
-    status = from(g, id, to);
-  }
-  dgl_check(L, what, status);
+  DGL_CHECK_RETRYING(L, what, from(g, id, to));
+  dgl_mind_read(L, g);
 }
 
 static int push_tensor(lua_State *L, const char *what, int index, getter from) {
@@ -84,7 +79,7 @@ static int expression_backward(lua_State *L) {
   bool full = dgl_push_option(L, 2, "full") && dgl_check_boolean(L, "backward", "full", -1);
   dgl_graph *g;
   dgl_id id = dgl_check_expression(L, "backward", 1, &g);
-  dgl_check(L, "backward", dgl_graph_backward(g, id, full));
+  DGL_CHECK_RETRYING(L, "backward", dgl_graph_backward(g, id, full));
   dgl_binding_of(L)->backward_passes++;
   return 0;
 }

@@ -79,11 +79,13 @@ dgl_status dgl_replay(dgl_graph *g, const dgl_template *t, const dgl_id *input, 
   for (size_t k = 0; k < operands; k++) x[k] = base[operand[k].base] + operand[k].offset;
   for (int32_t k = 0; k < t->outputs; k++) output[k] = base[t->output[k].base] + t->output[k].offset;
   dgl_node *node = nodes + first;
+  dgl_random before = g->context->random;
   for (const dgl_pattern *p = t->pattern, *end = p + t->nodes; p < end; p++, node++) {
     if (p->has_extras) {
       g->nodes.count = (size_t)(node - nodes);
       if (copy_with_extras(g, p, x) == DGL_OK) continue;
       dgl_graph_truncate(g, first);
+      g->context->random = before;
       return DGL_ENOMEM;
     }
     *node = p->node;

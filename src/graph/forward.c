@@ -207,6 +207,7 @@ dgl_status dgl_compute(dgl_graph *g, dgl_id id) {
   if (context->postponed.count) DGL_TRY(dgl_settle(context));
   if (id >= g->planned) {
     dgl_node_at(g, id)->flags |= DGL_KEPT;
+    g->reads += g->planned > 1;
     /* Nodes from before the last checkpoint go first, so that reverting can free the memory of the rest. */
     dgl_id kept = g->checkpoints.count ? (dgl_id)g->checkpoints.at[g->checkpoints.count - 1].nodes : 0;
     dgl_id end = g->options.check_validity ? id + 1 : (dgl_id)g->nodes.count;

@@ -1,6 +1,8 @@
 /* The life of a graph: beginning, nesting, checkpoints and the serials that tell its nodes from all others. */
 #include "graph/node.h"
 
+enum { DEEPEST = 1000 };
+
 static const dgl_type no_type = {.shape = {1, {1, 1, 1, 1, 1, 1, 1}, 1}, .size = 1, .total = 1, .plain = &no_type};
 static const dgl_kind no_kind = {.type = &no_type};
 
@@ -102,7 +104,7 @@ static void rewind_to(dgl_graph *g, const dgl_checkpoint *point) {
 static void empty(dgl_graph *g) {
   static const dgl_checkpoint start = {.nodes = 1};
   g->backward.reached.count = 0;
-  g->checkpoints.count = g->tallies.count = 0;
+  g->checkpoints.count = g->tallies.count = g->reads = 0;
   rewind_to(g, &start);
 }
 
@@ -210,6 +212,10 @@ dgl_status dgl_graph_begin(dgl_context *context, const dgl_graph_options *option
   dgl_graph *old = context->graph, *g = old;
   if (old) {
     DGL_TRY(check_in_charge(old));
+    if (options->nested && old->depth == DEEPEST)
+      return dgl_fail(&context->env, DGL_ESTATE,
+                      "graphs nest at most %d deep; close each, as in local g <close> = dgl.graph { nested = true }",
+                      DEEPEST);
     DGL_TRY(dgl_reserve(&context->env, &old->segments, old->segments.count + 1));
     close_segment(old);
   }
@@ -221,6 +227,7 @@ dgl_status dgl_graph_begin(dgl_context *context, const dgl_graph_options *option
     context->spare = NULL;
     context->graph = g;
     g->outer = old;
+    g->depth = old ? old->depth + 1 : 0;
     g->level = context->next_serial;
   }
   g->serial = context->next_serial++;

@@ -30,7 +30,8 @@ void dgl_kinds_close(dgl_context *context) {
 
 void dgl_kinds_prune(dgl_context *context) {
   dgl_intern_table *table = &context->kinds->table;
-  if (dgl_arena_used(&table->arena) + dgl_arena_used(&context->kinds->templates.arena) <= MOST_BYTES) return;
+  size_t most = context->env.limit ? DGL_MIN(context->env.limit / 8, MOST_BYTES) : MOST_BYTES;
+  if (dgl_arena_used(&table->arena) + dgl_arena_used(&context->kinds->templates.arena) <= most) return;
   dgl_intern_reset(&context->kinds->templates);
   dgl_intern_reset(table);
   memset(context->kinds->recent, 0, sizeof context->kinds->recent);

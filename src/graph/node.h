@@ -108,6 +108,7 @@ struct dgl_graph {
   dgl_graph *outer; /* the one that it suspends */
   uint64_t serial;
   uint64_t level; /* the serial of the graph that suspended `outer` */
+  int depth;      /* how many graphs are suspended */
   dgl_graph_options options;
 
   DGL_ARRAY(dgl_node) nodes; /* the first is a dummy, so that 0 is no node */
@@ -125,6 +126,7 @@ struct dgl_graph {
   dgl_schedule whole; /* if one plan has computed all that is computed, its steps, for backward to use again */
   dgl_merger merger;
   uint32_t stamp;
+  uint64_t reads; /* that have found new nodes */
 
   struct {
     dgl_id loss; /* 0 if there has been none */

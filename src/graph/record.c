@@ -193,8 +193,12 @@ dgl_status dgl_graph_add(dgl_graph *g, const dgl_request *r, dgl_id *made) {
   if (g->context->postponed.count || g->context->busy) DGL_TRY(dgl_settle(g->context));
   if (g->trace) DGL_TRY(dgl_check_traceable(g, r->x, r->inputs));
   dgl_id first = (dgl_id)g->nodes.count;
-  DGL_TRY(add(g, r, made));
-  return *made == first && dgl_node_at(g, first)->kind->form.op == r->op ? DGL_OK : note_expansion(g, r, *made);
+  dgl_random before = g->context->random;
+  dgl_status status = add(g, r, made);
+  if (status == DGL_OK && (*made != first || dgl_node_at(g, first)->kind->form.op != r->op))
+    status = note_expansion(g, r, *made);
+  if (status != DGL_OK) g->context->random = before;
+  return status;
 }
 
 void dgl_graph_hide(dgl_graph *g, dgl_id id) { dgl_node_at(g, id)->flags |= DGL_HIDDEN; }

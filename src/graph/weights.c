@@ -63,12 +63,28 @@ static dgl_status add_gradients(dgl_graph *g, dgl_id *sorted, const uint32_t *fi
   return DGL_OK;
 }
 
-/* What has been added cannot be taken back, and a second try would count it twice. */
-static dgl_status drop_gradients(dgl_graph *g, dgl_status status) {
+/* No less than the tables that any one way needs: for each item its addresses, its index and its place in a group. */
+static size_t most_scratch(const dgl_graph *g, const dgl_id *sorted, const uint32_t *first) {
+  enum { FOR_EACH_ITEM = 128, BESIDES = 4096 };
+  size_t items = 0, entries = 0;
+  for (size_t u = 0; u < DGL_WAYS * g->leaves.count; u++) {
+    size_t own = 0;
+    for (uint32_t i = first[u]; i < first[u + 1]; i++) own += (size_t)dgl_node_at(g, sorted[i])->run->items;
+    items = DGL_MAX(items, own + (u % DGL_WAYS == DGL_AS_TOP_OF_STACK ? (size_t)(first[u + 1] - first[u]) * 32 : 0));
+  }
+  for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++)
+    if (leaf->whole && dgl_is_wanted(dgl_node_at(g, leaf->id))) entries += (size_t)leaf->parameter->entries;
+  return FOR_EACH_ITEM * items + sizeof(float *) * entries + BESIDES;
+}
+
+/* What has been added cannot be taken back, and a second try would count it twice. With the memory set aside
+ * beforehand, only a device that fails can cost the gradients of earlier passes. */
+static dgl_status drop_gradients(dgl_graph *g, dgl_status status, bool had_some) {
   for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++)
     if (dgl_is_wanted(dgl_node_at(g, leaf->id))) dgl_parameter_zero_gradient(leaf->parameter);
+  if (!had_some) return status;
   dgl_env *env = &g->context->env;
-  return dgl_fail(env, status, "%s; the gradients of the loss's parameters have been zeroed", env->message);
+  return dgl_fail(env, DGL_EDEVICE, "%s; the gradients of the loss's parameters have been zeroed", env->message);
 }
 
 dgl_status dgl_reach_parameters(dgl_graph *g, dgl_weight_uses uses) {
@@ -81,8 +97,14 @@ dgl_status dgl_reach_parameters(dgl_graph *g, dgl_weight_uses uses) {
   for (size_t u = 2; u <= kinds_of_use; u++) first[u] += first[u - 1];
   for (size_t i = uses.count; i-- > 0;) sorted[first[uses.at[i].way + 1]++] = uses.at[i].id;
 
-  for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++)
-    if (dgl_is_wanted(dgl_node_at(g, leaf->id))) DGL_TRY(dgl_parameter_reserve_gradient(leaf->parameter));
+  bool has_some = false;
+  for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++) {
+    if (!dgl_is_wanted(dgl_node_at(g, leaf->id))) continue;
+    DGL_TRY(dgl_parameter_reserve_gradient(leaf->parameter));
+    has_some |= leaf->parameter->dense || leaf->parameter->touched.count;
+  }
+  if (has_some) DGL_TRY(dgl_arena_promise(scratch, most_scratch(g, sorted, first)));
   dgl_status status = add_gradients(g, sorted, first);
-  return status == DGL_OK ? status : drop_gradients(g, status);
+  scratch->promised = NULL;
+  return status == DGL_OK ? status : drop_gradients(g, status, has_some);
 }

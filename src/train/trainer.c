@@ -85,7 +85,12 @@ static dgl_status make_state(dgl_trainer *trainer) {
 }
 
 static dgl_status release_state(dgl_trainer *trainer) {
-  if (trainer->state.count) DGL_TRY(dgl_settle(trainer->collection->context));
+  const dgl_collection *c = trainer->collection;
+  for (size_t i = 0; i < trainer->state.count; i++) {
+    DGL_EACH_PIECE(p, c->parameters.at[i]) {
+      if (p->postponed) DGL_TRY(dgl_settle(c->context));
+    }
+  }
   for (size_t i = 0; i < trainer->state.count; i++)
     for (dgl_place_in_trainer place = {i}; piece_at(trainer, place); place.piece++)
       for (int s = 0; s < DGL_RULE_STATES; s++) dgl_trainer_replace_state(trainer, place, s, NULL);

@@ -13,6 +13,13 @@ static int64_t cycles_of(int64_t rows, int64_t depth, int64_t columns) {
   return 100 + (rows + LANES - 1) / LANES * (depth + 4) * (columns + 1) / 2;
 }
 
+/* Near the limit on memory, it makes do with as many parts as there is room for already. */
+static dgl_status reserve_scratch(dgl_cpu *cpu, int *parts) {
+  if (dgl_reserve(cpu->device.env, &cpu->scratch, (size_t)*parts * SCRATCH_FLOATS) == DGL_OK) return DGL_OK;
+  *parts = (int)(cpu->scratch.capacity / SCRATCH_FLOATS);
+  return *parts ? DGL_OK : DGL_ENOMEM;
+}
+
 /* ---- One matrix on several threads ---- */
 
 typedef struct {
@@ -74,8 +81,8 @@ static dgl_status multiply_one(dgl_cpu *cpu, shared_product *s, bool pack) {
   const dgl_product *p = &s->product;
   int parts = dgl_pool_parts(&cpu->pool, work_of(p, pack));
   s->bands = 1;
+  DGL_TRY(reserve_scratch(cpu, &parts));
   if (parts > 1) parts = cut(s, parts);
-  DGL_TRY(dgl_reserve(cpu->device.env, &cpu->scratch, (size_t)parts * SCRATCH_FLOATS));
   s->scratch = cpu->scratch.at;
   if (pack) dgl_pool_run(&cpu->pool, s->bands, pack_part, s);
   if (parts == 1)
@@ -128,7 +135,7 @@ static dgl_status multiply_all(dgl_cpu *cpu, matrix_list *l) {
   }
   int parts = dgl_pool_parts(&cpu->pool, (dgl_work){l->cycles, l->cycles / 2});
   if (l->matrices > 1 && (largest * 4 * parts <= l->cycles || largest < 2 * DGL_PART_CYCLES)) {
-    DGL_TRY(dgl_reserve(cpu->device.env, &cpu->scratch, (size_t)parts * SCRATCH_FLOATS));
+    DGL_TRY(reserve_scratch(cpu, &parts));
     l->scratch = cpu->scratch.at;
     dgl_pool_run(&cpu->pool, parts, multiply_some, l);
     return DGL_OK;
