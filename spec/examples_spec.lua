@@ -75,4 +75,11 @@ describe("examples/bench #process", function()
     local out = output { "examples/bench/operations.lua", "--seconds=0", "--only", "^small tanh,^sparse sgd.* 10000 " }
     assert.matches("^small +tanh +{64} +[%d.]+ +[%d.]+\nsparse +sgd [^\n]+\n$", out)
   end)
+
+  it("times both passes of every layer #slow", function()
+    local out = output { "examples/bench/operations.lua", "--seconds=0", "--only", "^layer " }
+    for name in pairs(require("dgl").nn) do
+      assert.matches("layer +" .. name .. " [^\n]*vectors +[%d.]+ +[%d.]+\n", out)
+    end
+  end)
 end)

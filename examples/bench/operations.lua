@@ -1,16 +1,16 @@
--- Times every operation, trainer and conversion. peers/compare_operations sets PyTorch beside it. See README.md.
+-- Times every operation, trainer, conversion and layer. peers/compare_operations sets PyTorch beside it. See README.md.
 local dgl = require "dgl"
 
 ---One row of the results. A round is timed in one or two parts, and returns the seconds of each.
 ---@class Timing
 ---@field name string what the peer knows it by
 ---@field label string
----@field kind "small"|"large"|"trainer"|"sparse"|"conversion"
+---@field kind "small"|"large"|"trainer"|"sparse"|"conversion"|"layer"
 ---@field peer table what the peer needs to do the same
 ---@field start fun(clock: fun(): number): fun(): number, number? makes its data, and returns the round
 ---@field total? fun(): number the sum of the magnitudes of the last round's result
 
-local flags = dgl.flags.parse("Times every operation, trainer and conversion.", {
+local flags = dgl.flags.parse("Times every operation, trainer, conversion and layer.", {
   { "only", "", "the rows whose kind, name or label match one of these Lua patterns, separated by commas" },
   { "cpu-time", false, "time by the process's CPU time, which suits a busy machine but not a GPU" },
   { "seconds", 0.02, "how long to repeat each row" },
@@ -69,7 +69,7 @@ local function report(timing, seconds)
 end
 
 local timings = {}
-for _, module in ipairs { "operations.table", "operations.trainers", "operations.conversions" } do
+for _, module in ipairs { "operations.table", "operations.trainers", "operations.conversions", "operations.layers" } do
   local more = require(module)
   table.move(more, 1, #more, #timings + 1, timings)
 end
