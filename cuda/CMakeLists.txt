@@ -1,5 +1,5 @@
 # The GPU device, as modules that dgl loads on demand: one over CUDA if the toolkit is here, and one over the simulator.
-set(device_sources commands.c device.c products.c queue.c ../src/base/env.c)
+set(device_sources device.c elementwise.c products.c queue.c reductions.c ../src/base/env.c)
 
 function(dgl_add_gpu_module name)
   add_library(${name} MODULE ${ARGN} ${device_sources})
@@ -33,7 +33,7 @@ endif()
 enable_language(CUDA)
 find_package(CUDAToolkit 11.8 REQUIRED)
 dgl_add_gpu_module(dgl_cuda driver.cu)
-target_link_libraries(dgl_cuda PRIVATE CUDA::cublas)
+target_link_libraries(dgl_cuda PRIVATE CUDA::cublas m)
 set_target_properties(dgl_cuda PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
 # Denormals are flushed, as on the CPU.
 target_compile_options(dgl_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-ftz=true;-lineinfo>"

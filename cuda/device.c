@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LARGEST_QUEUED_UPLOAD = 1 << 20 };
+enum { LARGEST_QUEUED_UPLOAD = 1 << 20, INBOX = 256 << 10 };
 
 static dgl_gpu *gpu_of(void *device) { return device; }
 
@@ -50,6 +50,7 @@ static void release(dgl_allocator *self, void *memory) {
   uncount(gpu, memory);
   char *message = gpu->device.env->message, earlier[DGL_MESSAGE_SIZE];
   memcpy(earlier, message, sizeof earlier);
+  if (memory == gpu->norm.total) gpu->norm.used = 0;
   dgl_status status = dgl_queue_launch(&gpu->queue);
   if (status == DGL_OK) status = dgl_driver_release(gpu->queue.driver, memory);
   if (status == DGL_OK || gpu->unreported != DGL_OK) return;
@@ -68,60 +69,45 @@ static void begin(dgl_device *d) { gpu_of(d)->depth++; }
 static dgl_status end(dgl_device *d) {
   if (--gpu_of(d)->depth > 0) return DGL_OK;
   DGL_TRY(check(gpu_of(d)));
-  return dgl_queue_launch(dgl_queue_of(d));
+  return dgl_queue_offer(dgl_queue_of(d));
 }
 
-/* A graph's inputs lie one after another, so an upload usually just makes the last one longer. */
-static bool extend_upload(dgl_queue *q, void *to, const void *from, size_t bytes) {
-  dgl_task *t = q->last;
-  if (!t || t->type != DGL_TASK_SUM || t->count != 1 || t->as.sum.add || !t->as.sum.x.base || !t->as.sum.y.base ||
-      q->settled != 1)
-    return false;
-  dgl_sum_command *copy = &t->as.sum;
-  if (copy->y.base + copy->size != to || copy->x.base + copy->size != dgl_queue_mirror(q, q->host + q->used) ||
-      q->used + dgl_room(1, bytes) > q->capacity || copy->size > LARGEST_QUEUED_UPLOAD)
-    return false;
-  memcpy(q->host + q->used, from, bytes);
-  q->used += bytes;
-  q->region[0].end += bytes;
-  copy->size += (int32_t)(bytes / sizeof(float));
-  q->busy = t->jobs = dgl_jobs(copy->size, DGL_THREADS);
-  q->busiest = DGL_MAX(q->busiest, q->busy);
-  return true;
-}
+static bool suits_a_task(size_t bytes, size_t most) { return bytes > 0 && bytes <= most && bytes % sizeof(float) == 0; }
 
-/* A small upload travels with the plan, and a task puts it in place. */
 static dgl_status upload(dgl_device *d, void *to, const void *from, size_t bytes) {
+  if (suits_a_task(bytes, LARGEST_QUEUED_UPLOAD))
+    return dgl_gpu_stage(gpu_of(d), to, from, (int32_t)(bytes / sizeof(float)));
   dgl_queue *q = dgl_queue_of(d);
-  if (bytes > LARGEST_QUEUED_UPLOAD || bytes % sizeof(float) || !bytes) {
+  DGL_TRY(dgl_queue_launch(q));
+  DGL_TRY(dgl_driver_send(q->driver, to, from, bytes));
+  return dgl_queue_wait(q);
+}
+
+/* A small download is the last task of the launch that computes it. */
+static dgl_status download(dgl_device *d, void *to, const void *from, size_t bytes) {
+  dgl_gpu *gpu = gpu_of(d);
+  dgl_queue *q = &gpu->queue;
+  DGL_TRY(check(gpu));
+  DGL_TRY(dgl_gpu_finish_norm(gpu));
+  if (!suits_a_task(bytes, INBOX)) {
     DGL_TRY(dgl_queue_launch(q));
-    DGL_TRY(dgl_driver_send(q->driver, to, from, bytes));
+    DGL_TRY(dgl_driver_fetch(q->driver, to, from, bytes));
     return dgl_queue_wait(q);
   }
-  if (extend_upload(q, to, from, bytes)) return DGL_OK;
-  dgl_task *t;
-  DGL_TRY(dgl_queue_open(q, DGL_TASK_SUM, 1, sizeof *t, dgl_room(1, bytes), &t));
-  float *staged = (float *)dgl_queue_copy(q, from, bytes);
-  t->as.sum =
-      (dgl_sum_command){.size = (int32_t)(bytes / sizeof(float)), .x = dgl_strided(staged, 0), .y = dgl_strided(to, 0)};
-  t->width = DGL_THREADS;
-  dgl_queue_span(q, &t->as.sum.y, 1, 0, t->as.sum.size, true);
-  return dgl_queue_close(q, dgl_jobs(t->as.sum.size, DGL_THREADS));
-}
-
-static dgl_status download(dgl_device *d, void *to, const void *from, size_t bytes) {
-  dgl_queue *q = dgl_queue_of(d);
-  DGL_TRY(check(gpu_of(d)));
-  DGL_TRY(dgl_queue_launch(q));
-  DGL_TRY(dgl_driver_fetch(q->driver, to, from, bytes));
-  return dgl_queue_wait(q);
+  dgl_sum_command copy = {(int32_t)(bytes / sizeof(float)), .x = dgl_strided((float *)from, 0),
+                          .y = dgl_strided(gpu->inbox, 0)};
+  DGL_TRY(dgl_gpu_copy(d, 1, &copy));
+  DGL_TRY(dgl_queue_wait(q));
+  memcpy(to, gpu->inbox, bytes);
+  return DGL_OK;
 }
 
 static void close_gpu(dgl_device *d) {
   dgl_gpu *gpu = gpu_of(d);
   dgl_device_release(d, gpu->workspace);
-  dgl_device_release(d, gpu->norm_parts);
+  dgl_device_release(d, gpu->norm.parts);
   if (gpu->queue.host) (void)dgl_queue_free(&gpu->queue);
+  if (gpu->inbox) (void)dgl_driver_unpin(gpu->queue.driver, gpu->inbox);
   dgl_driver_close(gpu->queue.driver);
   dgl_free(d->env, gpu);
 }
@@ -148,7 +134,8 @@ static dgl_status open_gpu(dgl_env *env, int number, dgl_device **opened) {
                     .close = close_gpu};
   (void)snprintf(d->name, sizeof d->name, "GPU:%d", number);
   dgl_status status = dgl_driver_open(env, number, &gpu->queue.driver, &gpu->queue.limits);
-  if (status == DGL_OK && !(gpu->norm_parts = allocate(&d->memory, DGL_NORM_PARTS * sizeof(double))))
+  if (status == DGL_OK) status = dgl_driver_pin(gpu->queue.driver, INBOX, &gpu->inbox);
+  if (status == DGL_OK && !(gpu->norm.parts = allocate(&d->memory, DGL_NORM_PARTS * sizeof(double))))
     status = DGL_ENOMEM;
   if (status == DGL_OK)
     *opened = d;

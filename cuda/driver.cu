@@ -1,11 +1,12 @@
-/* The calls to CUDA and cuBLAS, each with its status checked, and the kernel. */
+/* The calls to CUDA and cuBLAS, each with its status checked, and the kernels. */
 #include "driver.h"
 #include "walker.h"
 
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
 
-enum { BLOCKS_PER_MULTIPROCESSOR = 2, OLDEST_MAJOR_VERSION = 8 };
+enum { BLOCKS_PER_MULTIPROCESSOR = 2, LIGHT_BLOCKS_PER_MULTIPROCESSOR = 6, OLDEST_MAJOR_VERSION = 8 };
+enum { WORK_BYTES = DGL_WORK * sizeof(dgl_quad), WIDEST_GRID = 1 << 16 };
 
 struct dgl_driver {
   dgl_env *env;
@@ -16,8 +17,12 @@ struct dgl_driver {
 };
 
 static __global__ void __launch_bounds__(DGL_THREADS, BLOCKS_PER_MULTIPROCESSOR)
-    walk(const dgl_task *first, int32_t bytes) {
-  dgl_walk_plan(first, bytes);
+    walk(dgl_launch launch) {
+  dgl_walk_plan(&launch);
+}
+
+static __global__ void __launch_bounds__(DGL_THREADS, LIGHT_BLOCKS_PER_MULTIPROCESSOR) run_alone(const dgl_task *task) {
+  dgl_run_alone(task);
 }
 
 static dgl_status failed(dgl_env *env, int number, const char *call, cudaError_t error) {
@@ -75,9 +80,11 @@ static dgl_status start(dgl_driver *d, dgl_driver_limits *limits) {
         "GPU:%d (%s) cannot be used: dgl needs compute capability %d.0, cooperative launches and memory pools",
         d->number, gpu.name, OLDEST_MAJOR_VERSION);
   int resident;
-  CALL(d, cudaOccupancyMaxActiveBlocksPerMultiprocessor, &resident, walk, DGL_THREADS, 0);
+  CALL(d, cudaFuncSetAttribute, walk, cudaFuncAttributeMaxDynamicSharedMemorySize, WORK_BYTES);
+  CALL(d, cudaOccupancyMaxActiveBlocksPerMultiprocessor, &resident, walk, DGL_THREADS, WORK_BYTES);
+  limits->multiprocessors = gpu.multiProcessorCount;
   limits->blocks = gpu.multiProcessorCount * DGL_MIN(resident, (int)BLOCKS_PER_MULTIPROCESSOR);
-  limits->large_product = 64 << 20;
+  limits->launch = 12;
   CALL(d, cudaStreamCreateWithFlags, &d->stream, cudaStreamNonBlocking);
 
   cudaMemPoolProps pool = {};
@@ -124,7 +131,7 @@ dgl_status dgl_driver_release(dgl_driver *d, void *memory) {
 }
 
 dgl_status dgl_driver_pin(dgl_driver *d, size_t bytes, void **memory) {
-  CALL_ON_GPU(d, cudaHostAlloc, memory, bytes, cudaHostAllocDefault);
+  CALL_ON_GPU(d, cudaHostAlloc, memory, bytes, cudaHostAllocMapped);
   return DGL_OK;
 }
 
@@ -148,10 +155,17 @@ dgl_status dgl_driver_wait(dgl_driver *d) {
   return DGL_OK;
 }
 
-dgl_status dgl_driver_walk(dgl_driver *d, const dgl_task *first, int32_t bytes, int32_t blocks) {
-  void *arguments[] = {&first, &bytes};
-  CALL_ON_GPU(d, cudaLaunchCooperativeKernel, (const void *)walk, dim3(blocks), dim3(DGL_THREADS), arguments, 0,
-              d->stream);
+dgl_status dgl_driver_walk(dgl_driver *d, dgl_launch launch, int32_t blocks) {
+  void *arguments[] = {&launch};
+  CALL_ON_GPU(d, cudaLaunchCooperativeKernel, (const void *)walk, dim3(blocks), dim3(DGL_THREADS), arguments,
+              WORK_BYTES, d->stream);
+  return DGL_OK;
+}
+
+dgl_status dgl_driver_run_alone(dgl_driver *d, const dgl_task *task, int64_t jobs) {
+  void *arguments[] = {&task};
+  CALL_ON_GPU(d, cudaLaunchKernel, (const void *)run_alone, dim3((unsigned)DGL_MIN(jobs, (int64_t)WIDEST_GRID)),
+              dim3(DGL_THREADS), arguments, 0, d->stream);
   return DGL_OK;
 }
 

@@ -13,8 +13,8 @@ extern "C" {
 typedef struct dgl_driver dgl_driver;
 
 typedef struct {
-  int32_t blocks;        /* that can run at once */
-  int64_t large_product; /* multiplications from which cuBLAS repays its launches */
+  int32_t multiprocessors, blocks; /* the blocks of the walker that can run at once */
+  double launch;                   /* microseconds that it costs to leave the walker for another kernel */
 } dgl_driver_limits;
 
 /* c = op(a) op(b), or += if `add`. Matrices are stored by columns. */
@@ -35,7 +35,7 @@ void dgl_driver_close(dgl_driver *d);
 dgl_status dgl_driver_allocate(dgl_driver *d, size_t bytes, void **memory);
 dgl_status dgl_driver_release(dgl_driver *d, void *memory);
 
-/* Host memory that the GPU reads while the host goes on. It must stay unchanged until the next wait. */
+/* Host memory that a kernel can read and write. The host must leave what it uses alone until the next wait. */
 dgl_status dgl_driver_pin(dgl_driver *d, size_t bytes, void **memory);
 dgl_status dgl_driver_unpin(dgl_driver *d, void *memory);
 
@@ -44,7 +44,8 @@ dgl_status dgl_driver_send(dgl_driver *d, void *to, const void *from, size_t byt
 dgl_status dgl_driver_fetch(dgl_driver *d, void *to, const void *from, size_t bytes);
 dgl_status dgl_driver_wait(dgl_driver *d);
 
-dgl_status dgl_driver_walk(dgl_driver *d, const dgl_task *first, int32_t bytes, int32_t blocks);
+dgl_status dgl_driver_walk(dgl_driver *d, dgl_launch launch, int32_t blocks);
+dgl_status dgl_driver_run_alone(dgl_driver *d, const dgl_task *task, int64_t jobs);
 dgl_status dgl_driver_multiply(dgl_driver *d, const dgl_library_product *p);
 
 #ifdef __cplusplus

@@ -1,6 +1,8 @@
 /* The product and outer commands. Small products are tiles of the walker, and large ones go to cuBLAS. */
 #include "state.h"
 
+#include <math.h>
+
 /* Either command: its matrices, and the spans whose items they take in turn. */
 typedef struct {
   bool outer, transposed, add;
@@ -25,7 +27,7 @@ static dgl_gemm describe(const products *p, const dgl_matrix *m, int32_t first) 
                     dgl_from_item(p->addend, first)};
 }
 
-static dgl_status multiply_in_tiles(dgl_queue *q, products p) {
+static dgl_status multiply_in_tiles(dgl_queue *q, products p, int32_t tile) {
   int32_t most_rows = 0, most_columns = 0;
   dgl_region matrices = {UINTPTR_MAX, 0, p.outer};
   for (const dgl_matrix *m = p.matrix; m < p.matrix + p.matrices; m++) {
@@ -50,9 +52,11 @@ static dgl_status multiply_in_tiles(dgl_queue *q, products p) {
   for (int32_t i = 0, first = 0; i < p.matrices; first += p.matrix[i++].count) {
     list[i] = describe(&p, &p.matrix[i], first);
     list[i].first_tile = tiles;
-    tiles += dgl_jobs(list[i].rows, DGL_TILE) * dgl_jobs(list[i].columns, DGL_TILE);
+    tiles += dgl_jobs(list[i].rows, tile) * dgl_jobs(list[i].columns, tile);
   }
+  t->width = tile;
   t->as.gemms.count = p.matrices;
+  t->as.gemms.first = list[0];
   t->as.gemms.list = dgl_queue_mirror(q, list);
   return dgl_queue_close(q, tiles);
 }
@@ -84,7 +88,7 @@ static dgl_status move(dgl_device *d, operand o, dgl_span from, dgl_span to) {
   if (from.base == to.base && from.table == to.table && from.offset == to.offset &&
       (o.count == 1 || from.step == to.step))
     return DGL_OK;
-  return dgl_gpu_sum(d, o.count, &(dgl_sum_command){.size = o.size, .x = from, .y = to});
+  return dgl_gpu_copy(d, o.count, &(dgl_sum_command){.size = o.size, .x = from, .y = to});
 }
 
 static dgl_status reserve_workspace(dgl_gpu *gpu, size_t floats) {
@@ -117,12 +121,41 @@ static dgl_status multiply_in_library(dgl_gpu *gpu, dgl_gemm g) {
   return move(d, y, even_y, g.y);
 }
 
-/* Tiles run all of a command's products side by side, so cuBLAS gets them only if they are large on average. */
+/* ---- The choice, by estimates in microseconds that were fitted on an H100 ---- */
+
+static double time_in_tiles(const dgl_queue *q, const products *p, int32_t tile) {
+  const double start = 0.5, each_step = tile * (4e-5 + tile * 5.5e-6);
+  double all = 0, longest = 0;
+  for (const dgl_matrix *m = p->matrix; m < p->matrix + p->matrices; m++) {
+    dgl_gemm g = describe(p, m, 0);
+    double one = start + g.depth * each_step;
+    all += one * (double)(dgl_jobs(g.rows, tile) * dgl_jobs(g.columns, tile));
+    longest = fmax(longest, one);
+  }
+  return longest * ceil(all / q->limits.multiprocessors / longest);
+}
+
+static double time_in_library(const dgl_gpu *gpu, const products *p) {
+  const dgl_driver_limits *limits = &gpu->queue.limits;
+  double multiplications = (gpu->device.precision == DGL_FLOAT32 ? 150e3 : 600e3) * limits->multiprocessors;
+  double floats = 1.5e3 * limits->multiprocessors, time = 0; /* both in a microsecond */
+  for (const dgl_matrix *m = p->matrix; m < p->matrix + p->matrices; m++) {
+    double x_size = p->transposed ? m->rows : m->columns, y_size = p->transposed ? m->columns : m->rows;
+    double moved = (p->x.table ? x_size : 0) + ((p->y.table != NULL) + dgl_span_exists(&p->addend)) * y_size;
+    time += limits->launch + m->count * (x_size * y_size / multiplications + moved / floats);
+  }
+  return time;
+}
+
 static dgl_status multiply(dgl_gpu *gpu, products p) {
-  double multiplications = 0;
-  for (const dgl_matrix *m = p.matrix; m < p.matrix + p.matrices; m++)
-    multiplications += (double)m->rows * m->columns * m->count;
-  if (multiplications < (double)gpu->queue.limits.large_product * p.matrices) return multiply_in_tiles(&gpu->queue, p);
+  double least = time_in_library(gpu, &p);
+  int32_t best = 0;
+  for (int32_t tile = DGL_SMALLEST_TILE; tile <= DGL_LARGEST_TILE; tile *= 2) {
+    double time = time_in_tiles(&gpu->queue, &p, tile);
+    if (time < least) best = tile;
+    least = fmin(least, time);
+  }
+  if (best) return multiply_in_tiles(&gpu->queue, p, best);
   for (int32_t i = 0, first = 0; i < p.matrices; first += p.matrix[i++].count)
     DGL_TRY(multiply_in_library(gpu, describe(&p, &p.matrix[i], first)));
   return DGL_OK;

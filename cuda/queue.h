@@ -1,14 +1,15 @@
 /* The plan under construction. Tasks and their tables are written to pinned memory that a buffer on the GPU mirrors,
- * and go up in one copy for each launch. The queue also works out which tasks must wait for the ones before. */
+ * and each launch copies what is new. The queue also works out which tasks must wait for the ones before. */
 #ifndef DGL_CUDA_QUEUE_H
 #define DGL_CUDA_QUEUE_H
 
 #include "driver.h"
 
-/* Addresses from `start` up to `end`. */
+/* Addresses from `start` up to `end`; if there is a `step`, only the first `width` bytes of each. */
 typedef struct {
   uintptr_t start, end;
   bool written;
+  uintptr_t step, width;
 } dgl_region;
 
 enum { DGL_REGIONS = 3 * DGL_MAX_OPERANDS };
@@ -21,7 +22,7 @@ typedef struct {
 
   dgl_task *first, *last, *open; /* of the next launch; and the task being written */
   int32_t first_bytes, open_bytes, tasks;
-  int64_t busy, busiest; /* jobs since the last barrier, and the most between any two */
+  int64_t busy, busiest, jobs; /* since the last barrier, the most between any two, and in all */
 
   dgl_region region[DGL_REGIONS]; /* what the tasks since the last barrier touch, then what the open one does */
   int settled, regions;
@@ -31,8 +32,14 @@ typedef struct {
 dgl_status dgl_queue_open(dgl_queue *q, dgl_task_type type, int32_t count, size_t bytes, size_t more, dgl_task **task);
 dgl_status dgl_queue_close(dgl_queue *q, int64_t jobs);
 
+/* The same for a sum, walk or row that reads so many floats. If they are many, it gets a launch of its own. */
+dgl_status dgl_queue_close_light(dgl_queue *q, int64_t jobs, double floats);
+
+/* Gives the last task, which must be alone since its barrier, more jobs. */
+void dgl_queue_enlarge(dgl_queue *q, int64_t jobs);
+
 /* An upper bound on the room that an array takes, or the table of a span. */
-static inline size_t dgl_room(size_t count, size_t each) { return count * each + 8; }
+static inline size_t dgl_room(size_t count, size_t each) { return count * each + sizeof(dgl_quad); }
 static inline size_t dgl_span_room(const dgl_span *s, size_t count) {
   return s->table ? dgl_room(count, sizeof *s->table) : 0;
 }
@@ -47,7 +54,8 @@ void dgl_queue_span(dgl_queue *q, dgl_span *s, int64_t count, int64_t from, int6
 void dgl_queue_touch(dgl_queue *q, dgl_region region);
 
 dgl_status dgl_queue_launch(dgl_queue *q);
-dgl_status dgl_queue_wait(dgl_queue *q); /* launches first */
+dgl_status dgl_queue_offer(dgl_queue *q); /* launches unless so little is queued that it can wait for more */
+dgl_status dgl_queue_wait(dgl_queue *q);  /* launches first */
 dgl_status dgl_queue_free(dgl_queue *q);
 
 #endif

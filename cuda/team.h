@@ -8,7 +8,7 @@
 
 typedef enum { DGL_TOTAL, DGL_MOST, DGL_LEAST } dgl_reduction;
 
-DGL_SHARED int32_t dgl_team_size(void) { return dgl_current_task()->width; }
+DGL_SHARED int32_t dgl_team_size(void) { return dgl_shared()->team_size; }
 DGL_SHARED int32_t dgl_team_rank(void) { return dgl_thread() & (dgl_team_size() - 1); }
 DGL_SHARED bool dgl_team_leads(void) { return dgl_team_rank() == 0; }
 
@@ -31,7 +31,7 @@ DGL_SHARED double dgl_team_reduce(double value, dgl_reduction how) {
     value = dgl_combine(value, dgl_warp_exchange(value, bits), how);
   dgl_team_sync();
   if (dgl_team_size() == DGL_WARP) return value;
-  double *of_warp = dgl_shared()->work.sums;
+  double *of_warp = dgl_shared()->sums;
   if (dgl_thread() % DGL_WARP == 0) of_warp[dgl_thread() / DGL_WARP] = value;
   dgl_block_sync();
   value = of_warp[0];
@@ -39,18 +39,23 @@ DGL_SHARED double dgl_team_reduce(double value, dgl_reduction how) {
   return value;
 }
 
-/* It stops at INT32_MAX, which no length exceeds. */
-DGL_SHARED int32_t dgl_next_of_mine(int32_t i) {
-  return i < INT32_MAX - dgl_team_size() ? i + dgl_team_size() : INT32_MAX;
+/* How many of n iterations are this member's. */
+DGL_SHARED int32_t dgl_my_turns(int32_t n) {
+  int32_t after = n - 1 - dgl_team_rank();
+  return after < 0 ? 0 : (dgl_team_size() == DGL_WARP ? after / DGL_WARP : after / DGL_THREADS) + 1;
 }
 
 #define dgl_team_sum(total) ((__typeof__(total))dgl_team_reduce(total, DGL_TOTAL))
 #define dgl_team_max(most) ((__typeof__(most))dgl_team_reduce(most, DGL_MOST))
 #define dgl_team_min(least) ((__typeof__(least))dgl_team_reduce(least, DGL_LEAST))
 
-#define DGL_EACH(i, n) for (int32_t i = dgl_team_rank(); i < (n); i = dgl_next_of_mine(i))
-#define DGL_EACH_SUM(i, n, total) DGL_EACH(i, n)
-#define DGL_EACH_MAX(i, n, most) DGL_EACH(i, n)
-#define DGL_EACH_MIN(i, n, least) DGL_EACH(i, n)
+/* Counted loops, so that those which only read can be unrolled with their loads first. */
+#define DGL_TURNS(i, n)                                                                                                \
+  for (int32_t i = dgl_team_rank(), i##_step = dgl_team_size(), i##_left = dgl_my_turns(n); i##_left > 0;              \
+       i##_left--, i = (int32_t)((uint32_t)i + (uint32_t)i##_step))
+#define DGL_EACH(i, n) DGL_ROLLED DGL_TURNS(i, n)
+#define DGL_EACH_SUM(i, n, total) DGL_PARTLY_UNROLLED DGL_TURNS(i, n)
+#define DGL_EACH_MAX(i, n, most) DGL_PARTLY_UNROLLED DGL_TURNS(i, n)
+#define DGL_EACH_MIN(i, n, least) DGL_PARTLY_UNROLLED DGL_TURNS(i, n)
 
 #endif

@@ -31,7 +31,7 @@ dgl_status dgl_driver_open(dgl_env *env, int number, dgl_driver **opened, dgl_dr
   dgl_driver *d = *opened = dgl_alloc(env, sizeof *d);
   if (!d) return DGL_ENOMEM;
   *d = (dgl_driver){env, number, dgl_grid_new()};
-  *limits = (dgl_driver_limits){DGL_SIMULATED_BLOCKS, 1000}; /* low, so that small specs take both routes */
+  *limits = (dgl_driver_limits){1, DGL_SIMULATED_BLOCKS, 1}; /* a cheap launch, so that small specs take every route */
   return d->grid ? DGL_OK : dgl_fail(env, DGL_ENOMEM, "out of memory for the simulator");
 }
 
@@ -72,19 +72,18 @@ dgl_status dgl_driver_wait(dgl_driver *d) {
   return DGL_OK;
 }
 
-typedef struct {
-  const dgl_task *first;
-  int32_t bytes;
-} launch;
+static void walk(const void *launch) { dgl_walk_plan(launch); }
+static void run_alone(const void *task) { dgl_run_alone(task); }
 
-static void walk(const void *argument) {
-  dgl_walk_plan(((const launch *)argument)->first, ((const launch *)argument)->bytes);
+static dgl_status launch(dgl_driver *d, int32_t blocks, void (*kernel)(const void *), const void *argument) {
+  if (blocks >= 1 && blocks <= DGL_SIMULATED_BLOCKS && dgl_grid_run(d->grid, blocks, kernel, argument)) return DGL_OK;
+  return dgl_fail(d->env, DGL_EDEVICE, "GPU:%d: a launch of %d blocks would never end", d->number, blocks);
 }
 
-dgl_status dgl_driver_walk(dgl_driver *d, const dgl_task *first, int32_t bytes, int32_t blocks) {
-  if (blocks >= 1 && blocks <= DGL_SIMULATED_BLOCKS && dgl_grid_run(d->grid, blocks, walk, &(launch){first, bytes}))
-    return DGL_OK;
-  return dgl_fail(d->env, DGL_EDEVICE, "GPU:%d: a launch of %d blocks would never end", d->number, blocks);
+dgl_status dgl_driver_walk(dgl_driver *d, dgl_launch l, int32_t blocks) { return launch(d, blocks, walk, &l); }
+
+dgl_status dgl_driver_run_alone(dgl_driver *d, const dgl_task *task, int64_t jobs) {
+  return launch(d, (int32_t)DGL_MIN(jobs, DGL_SIMULATED_BLOCKS), run_alone, task);
 }
 
 /* It refuses the leading dimensions that cuBLAS does. */

@@ -6,14 +6,28 @@
 #include <string.h>
 #include <ucontext.h>
 
-enum { STACK = 64 << 10, THREADS = DGL_SIMULATED_BLOCKS * DGL_THREADS };
+enum { STACK = 64 << 10, COPIES = 64, THREADS = DGL_SIMULATED_BLOCKS * DGL_THREADS };
 
 typedef enum { READY, AT_WARP, AT_BLOCK, AT_GRID, DONE } state;
+
+typedef struct {
+  dgl_block_memory common;
+  dgl_task_room room[2];
+  dgl_quad work[DGL_WORK];
+} block;
+
+typedef struct {
+  void *to;
+  const void *from;
+  size_t bytes;
+} copy;
 
 typedef struct {
   void *resume[5];
   state state;
   double offered;
+  int copies;
+  copy started[COPIES];
   _Alignas(16) char stack[STACK];
 } thread;
 
@@ -23,7 +37,7 @@ struct dgl_grid {
   const void *argument;
   int32_t blocks, current;
   bool backwards;
-  dgl_block_memory memory[DGL_SIMULATED_BLOCKS];
+  block memory[DGL_SIMULATED_BLOCKS];
   thread thread[THREADS];
 };
 
@@ -49,7 +63,9 @@ static void wait_at(state barrier) {
   switch_to(me->resume, running->scheduler);
 }
 
-dgl_block_memory *dgl_shared(void) { return &running->memory[dgl_block()]; }
+dgl_block_memory *dgl_shared(void) { return &running->memory[dgl_block()].common; }
+dgl_quad *dgl_room_for_task(int32_t which) { return running->memory[dgl_block()].room[which]; }
+dgl_quad *dgl_work(void) { return running->memory[dgl_block()].work; }
 int32_t dgl_thread(void) { return running->current % DGL_THREADS; }
 int32_t dgl_block(void) { return running->current / DGL_THREADS; }
 int32_t dgl_blocks(void) { return running->blocks; }
@@ -64,6 +80,22 @@ double dgl_warp_exchange(double value, int32_t bits) {
   dgl_warp_sync();
   return value;
 }
+
+void dgl_await_copies(void) {
+  thread *me = &running->thread[running->current];
+  for (const copy *c = me->started; c < me->started + me->copies; c++) memcpy(c->to, c->from, c->bytes);
+  me->copies = 0;
+}
+
+/* A copy may land at any time until it is awaited, so its place is spoiled at once and filled late. */
+static void start_copy(void *to, const void *from, size_t bytes) {
+  thread *me = &running->thread[running->current];
+  if (me->copies == COPIES) dgl_await_copies();
+  me->started[me->copies++] = (copy){memset(to, 0xff, bytes), from, bytes};
+}
+
+void dgl_start_quad(dgl_quad *to, const void *from) { start_copy(to, from, sizeof *to); }
+void dgl_start_float(float *to, const float *from) { start_copy(to, from, sizeof *to); }
 
 static void thread_main(void) {
   for (;;) {
