@@ -30,6 +30,58 @@ describe("batched training", function()
   end)
 end)
 
+describe("planning", function()
+  local function steps_of(g, name) return tonumber(g:profile():match("\n +%d+ +(%d+) [^\n]* " .. name .. "\n") or 0) end
+
+  local function sentences(size, visit)
+    local results = {}
+    for length = 5, 9 do
+      local xs = {}
+      for i = 1, length do
+        xs[i] = dgl.random_normal(size)
+      end
+      results[#results + 1] = visit(xs)
+    end
+    return dgl.sum(results):value()
+  end
+
+  it("finishes each layer of a deep two-way recurrence before the next", function()
+    local birnn, g = dgl.nn.birnn(dgl.model(), { input = 4, hidden = 6, layers = 3 }), dgl.graph()
+    sentences(4, function(xs) return dgl.sum(birnn:transduce(xs)) end)
+    assert.equal(3, steps_of(g, "concatenate"))
+    assert.equal(1, steps_of(g, "/birnn/lstm_5/Wx"))
+    assert.equal(8, steps_of(g, "/birnn/lstm_5/Wh"))
+  end)
+
+  it("takes as many steps for a CRF whatever the lengths", function()
+    local crf, g = dgl.nn.crf(dgl.model(), { tags = 3 }), dgl.graph()
+    sentences(3, function(xs) return crf:loss(xs, { 1, 2, 3, 1, 2 }) end)
+    assert.same({ 1, 1, 1 }, { steps_of(g, "stack"), steps_of(g, "add"), steps_of(g, "crf_loss") })
+  end)
+
+  it("copies nothing for a reshape, which still has its own shape and gradient", function()
+    local W, g = dgl.model():parameter({ 2, 2 }, { init = { { 1, 2 }, { 3, 4 } } }), dgl.graph()
+    local y = W * dgl.input { { 1, 0 }, { 0, 2 } }
+    local flat = y:reshape(4)
+    local loss = dgl.input { { 1, 2, 3, 4 } } * flat + y:sum_elems()
+    loss:backward()
+    assert.equal(0, steps_of(g, "reshape"))
+    assert.same({ 1, 3, 4, 8 }, flat:value():totable())
+    assert.same({ 1, 2, 3, 4 }, flat:gradient():totable())
+    assert.same({ { 2, 4 }, { 3, 5 } }, y:gradient():totable())
+    assert.same({ { 2, 8 }, { 3, 10 } }, W:gradient():totable())
+  end)
+
+  it("keeps the value of a reshaped parameter that then changes", function()
+    local W = dgl.model():parameter({ 1, 2 }, { init = 1 })
+    dgl.graph()
+    local flat = W:reshape(2)
+    flat:value()
+    W:set { 5, 6 }
+    assert.same({ 1, 1 }, flat:value():flat())
+  end)
+end)
+
 for _, autobatch in ipairs { true, false } do
   describe("with autobatch " .. tostring(autobatch), function()
     local model

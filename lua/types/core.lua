@@ -154,7 +154,8 @@ function internal.block(body) end
 ---@param step function
 ---@param inputs table
 ---@param outputs table
-function internal.scan(step, inputs, outputs) end
+---@param backward? boolean from the last input to the first
+function internal.scan(step, inputs, outputs, backward) end
 
 ---Runs `body` on each item, in coroutines that take turns at each read.
 ---@param list any[]

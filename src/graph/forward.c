@@ -153,7 +153,10 @@ static dgl_status list_new(dgl_graph *g, dgl_id first, dgl_id end) {
       else
         DGL_TRY(revive(g, node->run_args[k]));
     }
-    if (g->merger.repeats) DGL_TRY(dgl_merge(g, id));
+    if (node->run->copies && g->options.autobatch && !dgl_is_leaf(dgl_node_at(g, node->run_args[0])))
+      dgl_give_twin(g, node, node->run_args[0]); /* a parameter's data will change, and no other node's does */
+    else if (g->merger.repeats)
+      DGL_TRY(dgl_merge(g, id));
     if (!node->twin) DGL_TRY(list_unit(g, id));
   }
   return DGL_OK;

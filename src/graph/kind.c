@@ -115,7 +115,7 @@ static dgl_status sign(dgl_context *context, dgl_kind *kind, int32_t attrs, uint
     if (!f->columns) dgl_key_add_bytes(&key, f->x[k].dim, sizeof f->x[k].dim);
   }
   if (f->formula) dgl_key_add_bytes(&key, f->formula->term, (size_t)f->formula->terms * sizeof(dgl_term));
-  kind->signature = intern(context, key, &(dgl_signature){kind, true}, sizeof(dgl_signature));
+  kind->signature = intern(context, key, &(dgl_signature){kind, f->formula ? family : 0, true}, sizeof(dgl_signature));
   if (!kind->signature) return DGL_ENOMEM;
   kind->signature->one_item &= kind->items == 1 && !(kind->flags & (DGL_LIST | DGL_RAGGED));
   return DGL_OK;
@@ -135,6 +135,8 @@ static dgl_status measure(dgl_context *context, dgl_kind *kind, dgl_device *devi
   kind->x_size = x_size;
   kind->reach = f->formula ? dgl_formula_reach(f->formula) : f->inputs ? ~f->op->blocks : 0;
   kind->partial = f->op->sparse | f->op->scatters;
+  kind->copies = f->formula && f->formula->terms == 1 && f->inputs == 1 && f->x[0].batch == f->y.batch &&
+                 dgl_shape_size(&f->x[0]) == kind->type->size;
   for (int k = 0; k < f->inputs; k++) {
     x_size[k] = whole ? dgl_shape_total(&f->x[k]) : dgl_shape_size(&f->x[k]);
     if (!dgl_bit(f->shared, k)) x_size[k] /= kind->columns;

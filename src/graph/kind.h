@@ -21,6 +21,7 @@ typedef struct dgl_type {
  * or shapes, and is compared in full. */
 typedef struct {
   const struct dgl_kind *kind; /* the first that had it */
+  uint64_t cell;               /* for a fused group of a block, the id of the block's first weight; else 0 */
   bool one_item;               /* each of its kinds has one item, of the same size */
   uint32_t tally;              /* where a graph last counted its steps; checked before use */
   uint32_t slot;               /* the scheduler's */
@@ -39,6 +40,7 @@ typedef struct dgl_kind {
   size_t floats;    /* that a node takes: its value, then what it saves */
   uint32_t partial; /* bits for the operands whose gradient a step writes only in part */
   bool indexed;
+  bool copies;           /* the result is its operand's data, as that of a reshape is */
   bool has_byproduct;    /* a node also computes the one before it */
   const int32_t *x_size; /* floats in an item of each operand */
   dgl_form form;

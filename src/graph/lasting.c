@@ -46,7 +46,7 @@ static bool list_common(listing *l, uint32_t *id, int depth) { // NOLINT(misc-no
     return true;
   }
   const dgl_node *node = dgl_node_at(l->graph, *id);
-  common made = {.kind = node->kind, .flags = node->flags & (DGL_SOURCE | DGL_STACK | DGL_COMMON | DGL_HIDDEN)};
+  common made = {.kind = node->kind, .flags = node->flags & (DGL_SOURCE | DGL_STACK)};
   if (dgl_is_leaf(node)) {
     made = (common){dgl_leaf_of(l->graph, node)->parameter, dgl_leaf_of(l->graph, node)->constant};
   } else {
@@ -109,9 +109,7 @@ static dgl_status make_common(dgl_graph *g, const common *c, const dgl_id *earli
   dgl_id *args = dgl_arena_array(&g->records, dgl_id, c->kind->inputs);
   if (!args) return DGL_ENOMEM;
   for (int k = 0; k < c->kind->inputs; k++) args[k] = earlier[c->operand[k]];
-  DGL_TRY(dgl_append(g, c->kind, args, c->flags, made));
-  if (c->flags & DGL_STACK) dgl_node_at(g, *made)->value = dgl_node_at(g, args[0])->value;
-  return DGL_OK;
+  return dgl_append_common(g, c->kind, args, c->flags, made);
 }
 
 static void use_ids(dgl_source *source, size_t count, const dgl_id *id) {

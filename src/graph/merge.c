@@ -18,43 +18,53 @@ static bool equal(const dgl_node *a, const dgl_node *b) {
   return only_index(a) == only_index(b);
 }
 
-/* The slot that holds a node equal to this one, or the free one where it belongs. */
-static dgl_id *find(const dgl_graph *g, const dgl_merger *m, const dgl_node *node) {
+static uint32_t hash_of(const dgl_node *node) {
   uint64_t hash = dgl_hash_step((uintptr_t)node->run, (uint64_t)only_index(node));
   for (int k = 0; k < node->run->inputs; k++) hash = dgl_hash_step(hash, node->run_args[k]);
-  for (size_t slot = dgl_hash_step(hash, 0) >> 32;; slot++) {
-    dgl_id *at = &m->slots[slot & (m->size - 1)];
-    if (!*at || equal(node, dgl_node_at(g, *at))) return at;
+  return (uint32_t)(dgl_hash_step(hash, 0) >> 32);
+}
+
+/* The slot that holds a node equal to this one, or the free one where it belongs. Without a node, a free one. */
+static inline dgl_merger_slot *find(const dgl_graph *g, const dgl_merger *m, uint32_t hash, const dgl_node *node) {
+  for (size_t slot = hash;; slot++) {
+    dgl_merger_slot *at = &m->slots[slot & (m->size - 1)];
+    if (!at->id || (at->hash == hash && node && equal(node, dgl_node_at(g, at->id)))) return at;
   }
 }
 
 static dgl_status grow(dgl_graph *g, dgl_merger *m) {
   size_t size = DGL_MAX(4 * m->size, 256);
-  dgl_merger grown = {dgl_arena_zeroed(&g->plans, dgl_id, size), size, (size - m->size) / 2, m->repeats};
+  dgl_merger grown = {dgl_arena_zeroed(&g->plans, dgl_merger_slot, size), size, (size - m->size) / 2, m->repeats};
   if (!grown.slots) return DGL_ENOMEM;
-  for (size_t i = 0; i < m->size; i++)
-    if (m->slots[i]) *find(g, &grown, dgl_node_at(g, m->slots[i])) = m->slots[i];
+  size_t taken = 0;
+  for (size_t i = 0; i < m->size; i++) taken += (m->slots[taken] = m->slots[i]).id != 0;
+  for (size_t i = 0; i < taken; i++) *find(g, &grown, m->slots[i].hash, NULL) = m->slots[i];
   *m = grown;
   return DGL_OK;
 }
 
-static dgl_status enter(dgl_graph *g, dgl_id id) {
+void dgl_give_twin(dgl_graph *g, dgl_node *node, dgl_id twin) {
+  dgl_node *holder = dgl_node_at(g, node->twin = twin);
+  holder->flags |= DGL_HAS_TWINS;
+  holder->uses += 2;
+  if (!node->run->has_byproduct) return;
+  node[-1].twin = twin - 1;
+  holder[-1].uses += 2;
+}
+
+static inline dgl_status enter(dgl_graph *g, dgl_id id) {
   dgl_merger *m = &g->merger;
   if (!m->room) DGL_TRY(grow(g, m));
   dgl_node *node = dgl_node_at(g, id);
-  dgl_id *slot = find(g, m, node);
-  if (!*slot) {
-    *slot = id;
+  uint32_t hash = hash_of(node);
+  dgl_merger_slot *slot = find(g, m, hash, node);
+  if (!slot->id) {
+    *slot = (dgl_merger_slot){hash, id};
     m->room--;
     return DGL_OK;
   }
-  dgl_node *twin = dgl_node_at(g, node->twin = *slot);
-  twin->flags |= DGL_REPEATS | DGL_HAS_TWINS;
-  twin->uses += 2;
-  if (node->run->has_byproduct) {
-    node[-1].twin = node->twin - 1;
-    twin[-1].uses += 2;
-  }
+  dgl_give_twin(g, node, slot->id);
+  dgl_node_at(g, slot->id)->flags |= DGL_REPEATS;
   m->repeats = true;
   return DGL_OK;
 }

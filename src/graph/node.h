@@ -36,7 +36,7 @@ typedef struct {
   float *value, *gradient;
   uint32_t uses; /* at least as many as there are */
   uint32_t mark; /* for the pass under way; 0 in a node that has not been planned */
-  dgl_id twin;   /* an equal, earlier node that stands in for it */
+  dgl_id twin;   /* an earlier node with the same data, which stands in for it */
   uint32_t flags;
 } dgl_node;
 
@@ -96,9 +96,14 @@ typedef struct {
   double seconds[2]; /* forward and backward */
 } dgl_tally;
 
+typedef struct {
+  uint32_t hash;
+  dgl_id id;
+} dgl_merger_slot;
+
 /* A hash table of computed nodes that later ones may equal. It lives in `plans`, and zeroing it is always safe. */
 typedef struct {
-  dgl_id *slots;
+  dgl_merger_slot *slots;
   size_t size, room;
   bool repeats;
 } dgl_merger;

@@ -36,6 +36,9 @@ dgl_status dgl_regroup(dgl_graph *g, const dgl_fusion *f, dgl_id root, dgl_id by
 dgl_status dgl_merge_lookups(dgl_graph *g, dgl_id first, dgl_id end);
 dgl_status dgl_merge(dgl_graph *g, dgl_id id);
 
+/* Lets an earlier node, which has no twin itself, stand in for this one. */
+void dgl_give_twin(dgl_graph *g, dgl_node *node, dgl_id twin);
+
 /* Replaces each of a node's `run_args` that has a twin by the twin. */
 dgl_status dgl_use_twins(dgl_graph *g, dgl_node *node);
 

@@ -5,6 +5,10 @@
  * of a recurrence and holds the output layer back. Signatures that form a cycle are a recurrence. They take turns in a
  * fixed order, round after round, and a node runs in the first turn of its signature that follows its operands'.
  *
+ * What joins the layers of a deep recurrence, such as a concatenation, has one signature in all of them, and would tie
+ * them into one cycle. So the parties of that graph are signatures, but those without a weight or a cell of their own
+ * are split by the cell that their nodes follow.
+ *
  * The loops over nodes store at addresses that are known early. Under the mitigations that most cloud machines run
  * with, every load waits for the addresses of all earlier stores, and a store at the end of a chain of loads stalls the
  * loop. */
@@ -13,12 +17,14 @@
 #include <assert.h>
 
 typedef struct {
-  uint32_t source, next; /* `next` is the place of another edge into the same signature, or 0 */
+  uint32_t source, next; /* `next` is the place of another edge into the same party, or 0 */
 } edge;
 
 typedef struct {
   dgl_signature *signature;
-  uint64_t sources; /* bits for those of the first 64 signatures that it has an edge from */
+  uint64_t sources; /* bits for those of the first 63 parties that it has an edge from */
+  uint64_t cell;    /* its own, or the latest made that its first node follows */
+  uint32_t sibling; /* another party of the signature, or 0 */
   uint32_t edges;
   uint32_t visited, low, turn, cycle; /* `cycle` counts from 1, dependencies first */
 } party;
@@ -41,21 +47,43 @@ static void *with_room(scheduler *s, void *array, uint32_t count, size_t each) {
   return grown && count ? memcpy(grown, array, count * each) : grown;
 }
 
-static dgl_status find_party(scheduler *s, dgl_signature *signature) {
-  if (signature->slot < s->parties && s->party[signature->slot].signature == signature) return DGL_OK;
+static dgl_status add_party(scheduler *s, dgl_signature *signature, uint64_t cell, uint32_t *place) {
   s->party = with_room(s, s->party, s->parties, sizeof *s->party);
   if (!s->party) return DGL_ENOMEM;
-  signature->slot = s->parties++;
-  s->party[signature->slot] = (party){.signature = signature};
+  s->party[ *place = s->parties++] = (party){.signature = signature, .cell = signature->cell ? signature->cell : cell};
   return DGL_OK;
 }
+
+/* Past this many, the cells are not layers but the cases of one model, whose nodes are better off together. */
+enum { MOST_SIBLINGS = 16 };
+
+static inline dgl_status find_party(scheduler *s, const dgl_node *node, uint64_t cell, uint32_t *place) {
+  dgl_signature *signature = node->run->signature;
+  if (signature->slot >= s->parties || s->party[signature->slot].signature != signature) {
+    signature->slot = s->parties;
+    return add_party(s, signature, cell, place);
+  }
+  *place = signature->slot;
+  if (signature->cell || (node->flags & DGL_REPLAYED) || (node->run->flags & DGL_WEIGHTED)) return DGL_OK;
+  for (int siblings = 1; s->party[*place].cell != cell && siblings < MOST_SIBLINGS; siblings++) {
+    if (!s->party[*place].sibling) {
+      s->party[*place].sibling = s->parties;
+      return add_party(s, signature, cell, place);
+    }
+    *place = s->party[*place].sibling;
+  }
+  return DGL_OK;
+}
+
+/* The last bit stands for all the later parties, whose edges may repeat. */
+static inline uint64_t source_bit(uint32_t source) { return (uint64_t)1 << DGL_MIN(source, 63); }
 
 static dgl_status add_edge(scheduler *s, uint32_t source, party *user) {
   s->edge = with_room(s, s->edge, s->edges, sizeof *s->edge);
   if (!s->edge) return DGL_ENOMEM;
   s->edge[s->edges++] = (edge){source, user->edges};
   user->edges = s->edges;
-  if (source < 64) user->sources |= (uint64_t)1 << source;
+  if (source < 63) user->sources |= source_bit(source);
   return DGL_OK;
 }
 
@@ -74,11 +102,10 @@ static dgl_status survey(scheduler *s) {
   for (uint32_t i = 0, units = s->units; i < units; i++) {
     dgl_node *node = &nodes[unit[i]];
     const dgl_kind *kind = node->run;
-    DGL_TRY(find_party(s, kind->signature));
     links->count = linked;
     DGL_TRY(dgl_reserve(&s->graph->context->env, links, linked + (size_t)kind->inputs));
-    party *user = &s->party[party_of[i] = kind->signature->slot];
     dgl_id *link = links->at;
+    uint64_t sources = 0, cell = 0;
     for (const dgl_id *arg = node->run_args, *end = arg + kind->inputs; arg < end; arg++) {
       const dgl_node *operand = &nodes[*arg];
       if (operand->flags & DGL_SOURCE) continue;
@@ -88,9 +115,14 @@ static dgl_status survey(scheduler *s) {
       else if (!is_unit(unit, i, place, *arg))
         continue;
       link[linked++] = place;
-      uint32_t source = party_of[place];
-      if (source >= 64 || !(user->sources >> source & 1)) DGL_TRY(add_edge(s, source, user));
+      sources |= source_bit(party_of[place]);
+      cell = DGL_MAX(cell, s->party[party_of[place]].cell);
     }
+    uint32_t own;
+    DGL_TRY(find_party(s, node, cell, &own));
+    party *user = &s->party[party_of[i] = own];
+    for (size_t l = links->count; (sources & ~user->sources) && l < linked; l++)
+      if (source_bit(party_of[link[l]]) & ~user->sources) DGL_TRY(add_edge(s, party_of[link[l]], user));
     if (linked > UINT32_MAX) return dgl_fail(&s->graph->context->env, DGL_ENOMEM, "the graph has too many operands");
     s->links_end[i] = (uint32_t)linked;
     node->mark = i;

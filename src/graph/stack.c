@@ -64,6 +64,13 @@ static dgl_status add_node(dgl_graph *g, const dgl_request *r, dgl_id *made) {
   return dgl_append_copy(g, kind, r->x, &r->indices, DGL_HIDDEN, made);
 }
 
+dgl_status dgl_append_common(dgl_graph *g, const dgl_kind *kind, const dgl_id *x, uint32_t flags, dgl_id *made) {
+  DGL_TRY(dgl_append_copy(g, kind, x, &(dgl_indices){0}, flags | DGL_COMMON | DGL_HIDDEN, made));
+  if (flags & DGL_STACK)
+    dgl_node_at(g, *made)->value = dgl_node_at(g, x[0])->value; /* never read, but sources have one */
+  return DGL_OK;
+}
+
 static dgl_status add_stack(dgl_graph *g, const chain *chains, int count, int link, dgl_id *made) {
   dgl_id weight[DGL_TALLEST_STACK] = {0};
   const dgl_type *type[DGL_TALLEST_STACK];
@@ -71,9 +78,7 @@ static dgl_status add_stack(dgl_graph *g, const chain *chains, int count, int li
     type[i] = dgl_node_at(g, weight[i] = operand(g, chains[i].link[link], WEIGHT))->kind->type;
   const dgl_kind *kind;
   DGL_TRY(dgl_stack_kind(g->context, type, count, &kind));
-  DGL_TRY(dgl_append_copy(g, kind, weight, &(dgl_indices){0}, DGL_SOURCE | DGL_STACK | DGL_COMMON | DGL_HIDDEN, made));
-  dgl_node_at(g, *made)->value = dgl_node_at(g, weight[0])->value; /* never read, but a source has one */
-  return DGL_OK;
+  return dgl_append_common(g, kind, weight, DGL_SOURCE | DGL_STACK, made);
 }
 
 static dgl_status add_biases(dgl_graph *g, const chain *chains, int count, dgl_id *made) {

@@ -48,4 +48,7 @@ void dgl_count_uses(dgl_graph *g, dgl_template *t);
 /* stack.c. Joins the traced products that share an input, which may append nodes. */
 dgl_status dgl_stack_products(dgl_graph *g, dgl_id first);
 
+/* The same file's. Appends a common node without indices, which `flags` may make a stack. */
+dgl_status dgl_append_common(dgl_graph *g, const dgl_kind *kind, const dgl_id *x, uint32_t flags, dgl_id *made);
+
 #endif

@@ -62,7 +62,8 @@ end
 local function bits(class)
   local path = {}
   for i = 1, math.log(SIZES.classes, 2) do
-    path[i] = class >> (i - 1) & 1
+    path[i] = class % 2
+    class = class // 2
   end
   return table.concat(path, " ")
 end

@@ -9,22 +9,16 @@ local recurrent = require "dgl.nn.recurrent"
 ---@field package levels { forward: dgl.nn.Recurrent, backward: dgl.nn.Recurrent }[]
 local Birnn = layer.class()
 
----The outputs of each direction, by position.
-local function read(level, inputs)
-  local forward, backward, state = level.forward:transduce(inputs), {}, level.backward:start()
-  for i = #inputs, 1, -1 do
-    state = state:step(inputs[i])
-    backward[i] = state:output()
-  end
-  return forward, backward
-end
+local concatenate, scan = dgl.concatenate, recurrent.scan
 
 ---@param self dgl.nn.Birnn
 local function through(self, layers, inputs)
   for l = 1, layers do
-    local outputs, backward = read(self.levels[l], inputs)
+    local level, pair = self.levels[l], { false, false }
+    local outputs, backward = scan(level.forward, inputs), scan(level.backward, inputs, true)
     for i = 1, #outputs do
-      outputs[i] = dgl.concatenate { outputs[i], backward[i] }
+      pair[1], pair[2] = outputs[i], backward[i]
+      outputs[i] = concatenate(pair)
     end
     inputs = outputs
   end
@@ -36,6 +30,7 @@ end
 ---@return dgl.Expression[]
 function Birnn:transduce(inputs)
   check_self("transduce", self, Birnn)
+  options.check_list("transduce", "the inputs", inputs)
   return through(self, #self.levels, inputs)
 end
 
@@ -46,8 +41,8 @@ function Birnn:encode(inputs)
   check_self("encode", self, Birnn)
   options.check_list("encode", "the inputs", inputs)
   if #inputs == 0 then dgl.internal.raise "encode: the list is empty" end
-  local forward, backward = read(self.levels[#self.levels], through(self, #self.levels - 1, inputs))
-  return dgl.concatenate { forward[#inputs], backward[1] }
+  local top, below = self.levels[#self.levels], through(self, #self.levels - 1, inputs)
+  return concatenate { scan(top.forward, below)[#inputs], scan(top.backward, below, true)[1] }
 end
 
 ---New rates for all cells.

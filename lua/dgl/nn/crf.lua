@@ -22,13 +22,23 @@ local function as_matrix(self, what, emissions)
   return emissions, shape[2] or 1, shape.batch
 end
 
--- `where` rather than a product, so that a score of −∞ can forbid a tag.
-local function in_column(scores, columns, column)
-  return dgl.where(layer.on_device(dgl.one_hot(columns, column):reshape { 1, columns }, scores:device()), scores, 0)
+-- A list of columns, since those batch whatever their number.
+local function end_scores(self, columns, length)
+  local zeros, list = layer.on_device(dgl.zeros(self.tags), self.first:device()), {}
+  for t = 1, columns do
+    list[t] = zeros
+  end
+  list[1] = self.first
+  list[length] = length == 1 and self.first + self.last or self.last
+  return dgl.concatenate_cols(list)
 end
 
-local function with_ends(self, emissions, columns, length)
-  return emissions + in_column(self.first, columns, 1) + in_column(self.last, columns, length)
+local function with_ends(self, emissions, columns, lengths)
+  local ends = {}
+  for i, length in ipairs(lengths) do
+    ends[i] = end_scores(self, columns, length)
+  end
+  return emissions + (ends[2] and dgl.concatenate_to_batch(ends) or ends[1])
 end
 
 local function check_length(what, length, columns)
@@ -79,7 +89,7 @@ function Crf:decode(emissions, lengths)
       length = check_length("crf:decode", lengths[i], columns)
       own = dgl.pick_range(own, 1, length, 2)
     end
-    paths[i] = dgl.crf_decode(with_ends(self, own, length, length), self.transitions)
+    paths[i] = dgl.crf_decode(with_ends(self, own, length, { length }), self.transitions)
   end
   for i, path in ipairs(paths) do -- read only now, so that they run as one batch
     paths[i] = read_tags(path)

@@ -14,9 +14,11 @@ local options = require "dgl.nn.options"
 local Mlp = layer.class()
 
 function Mlp:__call(x)
-  x = self.linears[1](x)
-  for l = 2, #self.linears do
-    x = self.linears[l](dgl.dropout(self.activate(x), self.rate))
+  local linears, rate = self.linears, self.rate
+  x = linears[1](x)
+  for l = 2, #linears do
+    x = self.activate(x)
+    x = linears[l](rate > 0 and dgl.dropout(x, rate) or x)
   end
   return x
 end

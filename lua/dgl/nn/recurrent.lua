@@ -89,19 +89,26 @@ local function transduce_by_states(rnn, inputs)
   return outputs
 end
 
+local new_list, scan = dgl.internal.new_list, dgl.internal.scan
+
+---For a layer without `skip`, and a list that has been checked.
+---@param backward? boolean reads from the last input to the first
+local function scan_layers(rnn, inputs, backward)
+  local outputs, steps = new_list(#inputs), new_sequence(rnn)
+  for l = 1, #steps do
+    scan(steps[l], inputs, outputs, backward)
+    inputs = outputs
+  end
+  return outputs
+end
+
 ---The outputs for a list of inputs, from a zero start.
 ---@param inputs dgl.Operand[]
 ---@return dgl.Expression[]
 function Recurrent:transduce(inputs)
   check_self("transduce", self, Recurrent)
   options.check_list("transduce", "the inputs", inputs)
-  if self.skip then return transduce_by_states(self, inputs) end
-  local outputs, steps = dgl.internal.new_list(#inputs), new_sequence(self)
-  for l = 1, #steps do
-    dgl.internal.scan(steps[l], inputs, outputs)
-    inputs = outputs
-  end
-  return outputs
+  return (self.skip and transduce_by_states or scan_layers)(self, inputs)
 end
 
 ---New rates for the sequences started afterwards.
@@ -117,7 +124,7 @@ function Recurrent:set_dropout(rate, rate_h, rate_c)
   self.rates = x + h + c > 0 and { x = x, h = h, c = c } or nil
 end
 
-local recurrent = { Recurrent = Recurrent }
+local recurrent = { Recurrent = Recurrent, scan = scan_layers }
 
 ---@class dgl.nn.RecurrentOptions
 ---@field input integer
