@@ -54,8 +54,8 @@ describe("planning", function()
   end)
 
   it("takes as many steps for a CRF whatever the lengths", function()
-    local crf, g = dgl.nn.crf(dgl.model(), { tags = 3 }), dgl.graph()
-    sentences(3, function(xs) return crf:loss(xs, { 1, 2, 3, 1, 2 }) end)
+    local crf, g = dgl.nn.crf(dgl.model(), { tags = 17 }), dgl.graph()
+    sentences(17, function(xs) return crf:loss(xs, { 1, 2, 3, 1, 2 }) end)
     assert.same({ 1, 1, 1 }, { steps_of(g, "stack"), steps_of(g, "add"), steps_of(g, "crf_loss") })
   end)
 
