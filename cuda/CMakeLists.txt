@@ -38,3 +38,7 @@ set_target_properties(dgl_cuda PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_PRESE
 # Denormals are flushed, as on the CPU.
 target_compile_options(dgl_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-ftz=true;-lineinfo>"
                                         "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${DGL_WERROR}>>:--Werror=all-warnings>")
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # A map picks each function from hundreds of cases.
+  target_compile_options(dgl_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--jump-table-density=20>")
+endif()

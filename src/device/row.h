@@ -54,10 +54,14 @@ DGL_SHARED bool dgl_team_leads(void) { return true; }
 #endif
 
 /* Sets element i of operand `o`, or adds to it if the operand's bit of `add` is set. A mask and not a branch, so that
- * the loop around it vectorises however long its body is. */
+ * the loop around it vectorises however long its body is. A GPU would rather save the load. */
 DGL_SHARED void dgl_row_put(const dgl_row *r, int o, int32_t i, float value) {
+#ifdef DGL_TEAMS
+  r->p[o][i] = (r->add >> o & 1U ? r->p[o][i] : 0.0f) + value;
+#else
   uint32_t kept = 0U - (r->add >> o & 1U);
   r->p[o][i] = dgl_bits_float(dgl_float_bits(r->p[o][i]) & kept) + value;
+#endif
 }
 
 /* Maps the bits of floats to integers in the same order, and back. */
