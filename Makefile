@@ -11,7 +11,7 @@ MAKEFLAGS += --no-print-directory
 C_FILES = $(shell find src cuda spec examples -name '*.[ch]' -o -name '*.cu')
 LUA_FILES = $(shell find lua examples spec packaging -name '*.lua')
 
-.PHONY: all configure demo install deb test-install test test-gpu test-simulator bench-gpu reference lint format clean
+.PHONY: all configure demo install deb test-install test test-gpu test-simulator fuzz coverage bench-gpu reference lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -43,6 +43,22 @@ test-simulator: packages-test configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target dgl dgl_simulator
 	DGL_GPU_MODULE=$(abspath $(BUILD))/lib/dgl/libdgl_simulator.so DGL_TEST_DEVICE=GPU:1 DGL_TEST_PROGRAMS=30 \
 	  $(BUILD)/dgl spec/run.lua --exclude-tags=slow,process,cpu $(BUSTED_FLAGS)
+
+# make fuzz FUZZ_SECONDS=60 FUZZ_TARGETS='models trees'
+FUZZ_SECONDS ?= 600
+fuzz: packages-fuzz
+	CC=clang cmake -S . -B $(BUILD)/fuzz --log-level=WARNING -DDGL_FUZZ=ON -DDGL_SANITIZE=ON -DDGL_CUDA=OFF -DDGL_MPI=OFF \
+	  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS='-O1 -fsanitize=fuzzer-no-link'
+	cmake --build $(BUILD)/fuzz --parallel $(JOBS) --target dgl_fuzz
+	spec/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+# Lists the lines that no spec runs, and fails unless they are under a tenth of src/ and of lua/.
+coverage: packages-test packages-coverage
+	rm -rf $(BUILD)/coverage/marks && mkdir -p $(BUILD)/coverage/marks && find $(BUILD)/coverage -name '*.gcda' -delete
+	$(MAKE) test BUILD=$(BUILD)/coverage BUSTED_FLAGS='--exclude-tags=learns $(BUSTED_FLAGS)' CMAKE_FLAGS="$(CMAKE_FLAGS) \
+	  -DDGL_COVERAGE=ON -DDGL_CUDA=OFF -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS='--coverage -fprofile-update=atomic'"
+	gcovr --filter src/ --fail-under-line 90 $(BUILD)/coverage
+	$(BUILD)/coverage/dgl spec/coverage/report.lua $(BUILD)/coverage/marks
 
 # make bench-gpu DATA=folder. PYTHON must have PyTorch.
 PYTHON ?= python3

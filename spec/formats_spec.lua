@@ -93,13 +93,17 @@ describe("vectors", function()
     for _, text in ipairs { "a 0.5 -2\nné 1 3\n", "2 2\na 5e-1 -2 \nné 1.0 3 \n", binary "", binary "\n" } do
       assert.same({ { "a", 0.5, -2 }, { "né", 1, 3 } }, plain(text))
     end
+    assert.same({ { ("a"):rep(500), 2 } }, plain("1 1\n" .. ("a"):rep(500) .. " " .. string.pack("<f", 2)))
     assert.same({ { "a", 1 }, { ". . .", 2 } }, plain "a 1\n. . . 2\n")
   end)
 
   it("have the nearest float32 to each number", function()
     math.randomseed(1)
     for _ = 1, 300 do
-      local text = ("%." .. math.random(0, 20) .. "f"):format((math.random() - 0.5) * 10 ^ math.random(-3, 6))
+      local format, power = table.unpack(math.random(2) == 1 and { "f", 6 } or { "e", 30 })
+      local text = ("%." .. math.random(0, 20) .. format):format(
+        (math.random() - 0.5) * 10 ^ math.random(-power, power)
+      )
       assert.equal(string.unpack("f", string.pack("f", tonumber(text))), plain("w " .. text)[1][2])
     end
   end)

@@ -13,6 +13,7 @@ local files, raise = internal.files, internal.raise
 local checkpoint = {}
 
 local SAVE, LOAD, CONTENTS = "checkpoint.save", "checkpoint.load", "#checkpoint"
+local UNREADABLE = "the checkpoint's values cannot be read"
 
 -- A trainer's parameter takes whatever rank its model is loaded with: `dgl svd` may have changed that since the save.
 local ANY_RANK = -1
@@ -49,6 +50,9 @@ local function fields_of(what, run)
     if (field == "model" or field == "trainer") and role_of(value) == "value" then
       raise(("%s: %s must be a %s, got %s"):format(what, field, field, type(value)))
     end
+    if (role_of(value) == "model" or role_of(value) == "trainer") and field:find "[/\0]" then
+      raise(('%s: the field of a %s may not have "/" or NUL in its name, got %q'):format(what, role_of(value), field))
+    end
     fields[#fields + 1] = field
   end
   table.sort(fields)
@@ -69,6 +73,7 @@ local function part_of(entry, part)
     owner = entry.owner,
     piece = entry.piece,
     part = part,
+    of = factors.matrix_of(entry.name) or entry.name,
   }
 end
 
@@ -98,6 +103,7 @@ local function trainer_entries(what, field, trainer, ranks)
           piece = piece,
           state = state,
           exists = tensor[piece],
+          id = p.id,
         }
       end
     end
@@ -111,9 +117,14 @@ end
 ---@param field string
 ---@param model dgl.Model
 ---@param entries dgl.files.Entry[]
-local function add_model(field, model, entries)
-  local notes = {}
-  for _, entry in ipairs(factors.split(records.entries(SAVE, model, prefix_of(field)))) do
+---@param stored_as table<integer, string|false> gains each parameter's name in the file by its id; false if it has two
+local function add_model(field, model, entries, stored_as)
+  local notes, whole = {}, records.entries(SAVE, model, prefix_of(field))
+  for _, entry in ipairs(whole) do
+    local id = files.parameter_id(SAVE, entry.owner --[[@as dgl.Parameter]])
+    stored_as[id] = stored_as[id] == nil and entry.name
+  end
+  for _, entry in ipairs(factors.split(whole)) do
     local p = entry.owner --[[@as dgl.Parameter]]
     local scale, gradient = files.parameter_state(SAVE, p)
     notes[entry.name] = { frozen = not p:is_updated(), scale = scale, touched = gradient ~= true and gradient or nil }
@@ -141,12 +152,12 @@ end
 function checkpoint.save(path, run)
   ---@type dgl.checkpoint.Contents
   local contents = { models = {}, trainers = {}, values = "", random = files.random_state(SAVE) }
-  local entries, plain = {}, {}
+  local entries, plain, stored_as = {}, {}, {}
   for _, field in ipairs(fields_of(SAVE, run)) do
     local value = run[field]
     local role = role_of(value)
     if role == "model" then
-      contents.models[field] = add_model(field, value, entries)
+      contents.models[field] = add_model(field, value, entries, stored_as)
     elseif role == "trainer" then
       contents.trainers[field] = add_trainer(field, value, entries)
     elseif role == "object" and not is_vocab(value) then
@@ -155,9 +166,16 @@ function checkpoint.save(path, run)
       plain[field] = value
     end
   end
+  for _, entry in ipairs(entries) do
+    entry.of = entry.of or stored_as[entry.id] or nil
+  end
   contents.values = values.encode(SAVE, plain)
   local data = values.encode(SAVE, contents)
-  entries[#entries + 1] = { name = CONTENTS, kind = "state", sizes = { #data }, data = data }
+  local function write(output)
+    output:write(data)
+    return files.digest(data)
+  end
+  entries[#entries + 1] = { name = CONTENTS, kind = "state", sizes = { #data }, dtype = "U8", write = write }
   replace(SAVE, path, function(output) safetensors.write(output, entries, {}) end)
 end
 
@@ -171,14 +189,41 @@ end
 ---@field values table<string, any>
 ---@field undo function[]
 ---@field ranks table<integer, integer> that the parameters being loaded will have, by their ids
----@field to_freeze { owner: dgl.Parameter, piece: integer }[] freezing drops a gradient, so it waits for the commit
+---@field committed boolean
 local Load = {}
 Load.__index = Load
 
 function Load:__close()
+  if self.committed then return end
   for i = #self.undo, 1, -1 do
     self.undo[i]()
   end
+end
+
+---@param map any
+---@param accepts fun(value: table): any
+---@return boolean whether it is a table of such tables, by name
+local function is_map_of(map, accepts)
+  for name, value in pairs(type(map) == "table" and map or { false }) do
+    if type(name) ~= "string" or type(value) ~= "table" or not accepts(value) then return false end
+  end
+  return true
+end
+
+local function is_note(note)
+  local scale, touched = note.scale, note.touched or ""
+  return type(scale) == "number" and math.abs(scale) < math.huge and type(touched) == "string"
+end
+
+local function is_saved_trainer(saved) return type(saved.settings) == "table" and type(saved.parameters) == "table" end
+
+---The checksum stops damage, but another program may have written the file.
+---@param contents table
+local function are_contents(contents)
+  return is_map_of(contents.models, function(notes) return is_map_of(notes, is_note) end)
+    and is_map_of(contents.trainers, is_saved_trainer)
+    and type(contents.values) == "string"
+    and type(contents.random) == "string"
 end
 
 ---@param input dgl.files.Input
@@ -191,10 +236,11 @@ local function begin_load(input)
   local function decode(bytes)
     local done, decoded = pcall(values.decode, bytes)
     if decoded == "not enough memory" and not done then error(decoded, 0) end -- which is no fault of the file
-    return done and type(decoded) == "table" and decoded or input:fail "the checkpoint's values cannot be read"
+    return done and type(decoded) == "table" and not getmetatable(decoded) and decoded or input:fail(UNREADABLE)
   end
   local contents = decode(input:read(record.offset, record.bytes))
-  local load = { input = input, named = named, contents = contents, undo = {}, ranks = {}, to_freeze = {} }
+  if not are_contents(contents) then input:fail(UNREADABLE) end
+  local load = { input = input, named = named, contents = contents, undo = {}, ranks = {}, committed = false }
   load.values = decode(contents.values)
   return setmetatable(load, Load)
 end
@@ -204,6 +250,9 @@ end
 function Load:find(entry)
   local record = self.named[entry.name]
   if record then records.check_fit(self.input, record, entry) end
+  if not record and safetensors.has_dropped(self.input, entry.name) then
+    self.input:fail("%s went with a matrix that has since been factored; load its model too", entry.name)
+  end
   return record
 end
 
@@ -212,8 +261,8 @@ end
 function Load:thaw(p)
   for _, piece in ipairs(factors.pieces(p)) do
     if not piece:is_updated() then
-      piece:set_updated(true)
       self.undo[#self.undo + 1] = function() piece:set_updated(false) end
+      piece:set_updated(true)
     end
   end
 end
@@ -231,12 +280,15 @@ function Load:model(field, model)
     self:thaw(p)
     for k, piece in ipairs(record.factors or { record }) do
       local note = notes[piece.name] or notes[record.name] -- the latter if `dgl svd` made the factors
+      if not note then input:fail(UNREADABLE) end
       local entry = { name = piece.name, sizes = piece.sizes, owner = p, piece = k }
       local unscaled, gradient = self:find(part_of(entry, "unscaled")), part_of(entry, "gradient")
-      input:plan(unscaled or piece, { owner = p, piece = k, rank = rank, scale = unscaled and note.scale })
+      input:plan(
+        unscaled or piece,
+        { owner = p, piece = k, rank = rank, scale = unscaled and note.scale, freeze = note.frozen }
+      )
       gradient.touched = note.touched
       if self:find(gradient) then input:plan(self.named[gradient.name], gradient) end
-      if note.frozen then self.to_freeze[#self.to_freeze + 1] = entry end
     end
   end
 end
@@ -294,14 +346,15 @@ function Load:restore(run)
     end
   end
   files.set_random_state(LOAD, self.contents.random)
-  self.input:commit()
-  self.undo = {}
-  for _, place in ipairs(self.to_freeze) do
-    factors.pieces(place.owner)[place.piece]:set_updated(false)
-  end
   for field, value in pairs(self.values) do
-    if role_of(run[field]) == "value" then run[field] = value end
+    local before = run[field]
+    if role_of(before) == "value" then
+      self.undo[#self.undo + 1] = function() run[field] = before end
+      run[field] = value
+    end
   end
+  self.input:commit()
+  self.committed = true -- nothing after the commit may need memory
 end
 
 ---Restores the table's models, trainers and objects in place, sets its other fields to the saved values, and restores

@@ -76,27 +76,14 @@ function internal.is_terminal(file) end
 ---Opens a file for reading, through gzip if it is compressed.
 ---@param what string for messages
 ---@param path string
----@return file*?, string?
-function internal.open_text(what, path) end
-
----The error code of a read from a damaged gzip file.
-internal.damaged = 0
-
----Whether a line is ASCII without NUL or CR.
----@param line string
----@return boolean
-function internal.is_plain(line) end
+---@return dgl.core.Reader?, string?
+function internal.open_reader(what, path) end
 
 ---Nothing unless the line is a word and that many finite numbers.
 ---@param line string
 ---@param size integer
 ---@return string? word, dgl.Tensor
 function internal.parse_vector(line, size) end
-
----Nothing unless the float32s are finite.
----@param bytes string
----@return dgl.Tensor?
-function internal.unpack_vector(bytes) end
 
 ---@param path string
 ---@return boolean?, string?
@@ -107,6 +94,10 @@ function internal.make_folder(path) end
 ---@param b string
 ---@return boolean
 function internal.same_file(a, b) end
+
+---@param text string
+---@return integer? value nil unless the text is all digits, and fits an integer
+function internal.whole_number(text) end
 
 ---The order of bytes, in every locale.
 ---@param a string
@@ -143,6 +134,21 @@ function internal.new_list(length) end
 ---@param line string without NUL bytes
 ---@return string[]
 function internal.split(line) end
+
+---As `split`, and each bracket is a token too.
+---@param line string
+---@return string[]
+function internal.split_brackets(line) end
+
+---The parts of a line between its tabs, each with single spaces between its tokens. A run of tabs is one.
+---@param line string
+---@return string[]
+function internal.split_columns(line) end
+
+---The words and the tags of tokens `word|tag`; or nil and the position of a token that is not so.
+---@param line string
+---@return string[]?, string[]|integer
+function internal.split_tagged(line) end
 
 ---`dgl.block` for a function whose captured values never change.
 ---@generic F: function

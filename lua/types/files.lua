@@ -69,7 +69,28 @@ function dgl.contents(path) end
 ---@field offset? integer where to load it from; -1 makes a tensor of state zeros
 ---@field scale? number a lookup's running scale, to load with the values
 ---@field touched? string the entries that a gradient is for, as `parameter_state` gives them
+---@field freeze? boolean once all is loaded, since freezing drops a gradient
 ---@field record? dgl.files.Record
+
+---A failure gives nil and a reason.
+---@class dgl.core.Reader
+local Reader = {}
+
+---@return string? line without its ending; nothing after the last
+---@return boolean|string? plain whether it is ASCII without NUL or CR
+function Reader:line() end
+
+---Fewer only at the end of the file.
+---@param count integer
+---@return string?, string?
+function Reader:bytes(count) end
+
+---As `bytes`, but they will be read again.
+---@param count integer
+---@return string?, string?
+function Reader:peek(count) end
+
+function Reader:close() end
 
 ---@class dgl.core.Internal
 ---@field files dgl.core.Files
@@ -86,6 +107,10 @@ function files.open_string(bytes) end
 ---@param path string
 ---@return file*?, string?
 function files.replace(path) end
+
+---Waits for any other process that has taken its turn in the same folder to commit or discard its file.
+---@param file file* from `replace`
+function files.take_turn(file) end
 
 ---@param file file*
 ---@return true?, string?
@@ -144,6 +169,33 @@ function files.parameter_state(what, p) end
 ---@param p dgl.Parameter
 ---@return integer id never reused
 function files.parameter_id(what, p) end
+
+---Turns a new parameter of one value into a factored matrix, whose factors are still to be loaded.
+---@param what string
+---@param p dgl.Parameter
+---@param shape integer[]
+---@param rank integer
+function files.make_factored(what, p, shape, rank) end
+
+---A tensor's values as little-endian float32s.
+---@param tensor dgl.Tensor
+---@return string
+function files.pack_tensor(tensor) end
+
+---The reverse, from the bytes at `first`. It gives nothing if there are too few.
+---@param bytes string
+---@param first integer
+---@param shape dgl.Shape|integer
+---@return dgl.Tensor?
+---@return boolean finite whether all its values are
+function files.unpack_tensor(bytes, first, shape) end
+
+---An item of an IDX file. It gives nothing if a value is too large for a float32.
+---@param bytes string big-endian, row by row
+---@param format string of each number, as for `string.unpack`: "B", "b", "h", "i4", "f" or "d"
+---@param shape integer[]
+---@return dgl.Tensor?
+function files.unpack_rows(bytes, format, shape) end
 
 ---The factors U √Σ and √Σ Vᵀ of a matrix, cut to a rank.
 ---@param what string

@@ -124,7 +124,30 @@ describe("a checkpoint", function()
       "trainer must be a trainer, got string",
       function() dgl.checkpoint.save(path, { trainer = "adam" }) end
     )
+    expect.error('may not have "/" or NUL', function() dgl.checkpoint.save(path, { ["/a"] = dgl.model() }) end)
     assert.is_nil(io.open(path))
+  end)
+
+  it("is refused if its checksum matches but its contents are not what dgl writes", function()
+    local checkpoint, coding, run = require "dgl.checkpoint", require "dgl.files.values", start { seed = 1 }
+    local encode = coding.encode
+    finally(function() coding.encode = encode end)
+    for _, edit in ipairs {
+      function(c) c.models = nil end,
+      function(c) c.models.model["/W"] = nil end,
+      function(c) c.models.model["/W"].scale = 0 / 0 end,
+      function(c) c.trainers.trainer.parameters = true end,
+      function(c) c.random = {} end,
+      function(c) c.values = encode("spec", dgl.vocab()) end,
+      function(c) c.values = "t" .. encode("spec", { 0x40000000 }) end,
+    } do
+      function coding.encode(what, value)
+        if value.random then edit(value) end
+        return encode(what, value)
+      end
+      checkpoint.save(path, run)
+      expect.error("the checkpoint's values cannot be read", function() checkpoint.load(path, run) end)
+    end
   end)
 
   it("changes nothing when it does not fit, or is only looked at", function()

@@ -2,6 +2,7 @@ local dgl = require "dgl"
 local expect = require "spec.support.expect"
 local files = require "spec.support.files"
 local models = require "spec.support.models"
+local process = require "spec.support.process"
 local under_comma = require "spec.support.locale"
 local values, read = models.values, models.read
 
@@ -55,8 +56,8 @@ describe("DyNet's text format", function()
     assert.same({ 0, 0, 2 }, dgl.load(path):get("/E"):gradient():flat())
   end)
 
-  it("reads CRLF, DyNet's short infinities, and old headers without a mark", function()
-    assert.same(values(dgl.load_string(TEXT)), values(dgl.load_string((TEXT:gsub("\n", "\r\n")))))
+  it("reads CRLF, a byte-order mark, DyNet's short infinities, and old headers without a mark", function()
+    assert.same(values(dgl.load_string(TEXT)), values(dgl.load_string("\u{FEFF}" .. TEXT:gsub("\n", "\r\n"))))
     local p = dgl.load_string("#Parameter# /x {2} 66\n+inf -inf \n3 4\n"):get "/x"
     assert.same({ math.huge, -math.huge }, p:value():flat())
     assert.same({ 3, 4 }, p:gradient():flat())
@@ -89,6 +90,20 @@ describe("DyNet's text format", function()
     assert.same({ 2, 2 }, values(dgl.load(path))["/xy/enc/_0"])
     first:save(path)
     expect.error("nothing can be appended", function() first:save(path, { format = "dynet", append = true }) end)
+  end)
+
+  it("loses nothing when several processes append at once #process", function()
+    local script = folder:write(
+      "append.lua",
+      [[
+        local model = require("dgl").model()
+        model:parameter(100)
+        for i = 1, 10 do model:save("model", { format = "dynet", append = true, key = "/" .. arg[1] .. i }) end
+      ]]
+    )
+    local words = { "sh", "-c", '"$@" a & "$@" b & "$@" c; wait', "sh", process.dgl, script }
+    assert.equal("", process.run(words, { folder = folder.path }).err)
+    assert.equal(30, #dgl.load(path):parameters())
   end)
 
   it("names the line and the cause of an error, and changes nothing", function()

@@ -2,6 +2,7 @@ local dgl = require "dgl"
 local expect = require "spec.support.expect"
 local files = require "spec.support.files"
 local models = require "spec.support.models"
+local resumable = require "spec.support.resumable"
 local svd = require "dgl.tools.svd"
 
 local SIGMA = { 8, 4, 2, 1, 0.5, 0.5 }
@@ -138,6 +139,43 @@ describe("svd", function()
     local p = dgl.model():parameter { 2, 2 }
     p:load(output, "W")
     expect.close({ 1, 2, 2, 4 }, p:value())
+  end)
+
+  for _, format in ipairs(models.FORMATS) do
+    it("holds no more than one of the tensors that it copies from " .. format, function()
+      for _ = 1, 8 do
+        model:parameter(format == "dynet" and 20000 or 200000, { init = 1 })
+      end
+      model:save(path, { format = format })
+      local function held()
+        collectgarbage()
+        return collectgarbage "count" / 1024 + dgl.memory().used
+      end
+      local before, most, write = held(), 0, getmetatable(io.stdout).__index.write
+      finally(function() getmetatable(io.stdout).__index.write = write end)
+      getmetatable(io.stdout).__index.write = function(...)
+        most = math.max(most, held() - before)
+        return write(...)
+      end
+      svd(path, { name_regex = "W1", output = output })
+      assert.is_true(most < (format == "dynet" and 0.3 or 3), most)
+    end)
+  end
+
+  it("drops from a checkpoint the state of the matrices that it factors, and no other", function()
+    local run, critic = resumable.start { seed = 1 }, resumable.train_to(resumable.start { seed = 2 }, 2)
+    resumable.add_gradient(resumable.train_to(run, 2))
+    run.critic, run.other = critic.model, critic.trainer
+    dgl.checkpoint.save(path, run)
+    svd(path, { name_regex = "/W", output = output })
+    local before, after = models.split(models.read(path)), models.split(models.read(output))
+    local dropped = {}
+    for name in pairs(before) do
+      dropped[name] = after[name] == nil or nil
+    end
+    assert.same({ ["/W"] = true, ["/W#gradient"] = true, ["trainer:/W#m"] = true, ["trainer:/W#v"] = true }, dropped)
+    expect.error("load its model too", function() dgl.checkpoint.load(output, { trainer = run.trainer }) end)
+    assert.equal(4, resumable.train_to(dgl.checkpoint.load(output, run), 4).step)
   end)
 
   it("names the cause of bad input, and writes nothing", function()

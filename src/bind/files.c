@@ -64,6 +64,9 @@ static dgl_record check_record_to_load(lua_State *L) {
   dgl_record r = check_record(L);
   r.offset = integer_field(L, "offset", r.trainer ? -1 : 0, LUA_MAXINTEGER);
   r.rank = (int32_t)optional_field(L, "rank", 0, INT32_MAX);
+  lua_getfield(L, -1, "freeze");
+  r.freeze = lua_toboolean(L, -1);
+  lua_pop(L, 1);
   lua_getfield(L, -1, "scale");
   r.scale = luaL_optnumber(L, -1, 1);
   if (lua_getfield(L, -2, "touched") == LUA_TSTRING) { /* Lua aligns a string's bytes to a word */
@@ -120,6 +123,23 @@ static int parameter_id(lua_State *L) {
   return 1;
 }
 
+/* (what, p, shape, rank): a new parameter of one value becomes a factored matrix, whose product is never held. */
+static int make_factored(lua_State *L) {
+  const char *what = luaL_checkstring(L, 1);
+  dgl_shape shape = dgl_check_shape(L, what, 3);
+  int32_t rank = (int32_t)dgl_check_integer(L, what, "the rank", 4, 1, INT32_MAX);
+  dgl_parameter *p = dgl_check_parameter(L, what, 2);
+  luaL_argcheck(L, p->size == 1 && !p->leaves && !dgl_is_factored(p), 2, "the parameter is not new");
+  dgl_shape before = p->shape;
+  p->shape = shape;
+  dgl_status status = dgl_plan_rank(p, rank);
+  if (status != DGL_OK) p->shape = before;
+  p->size = dgl_shape_size(&p->shape);
+  dgl_carry_out_plan(p);
+  dgl_check(L, what, status);
+  return 0;
+}
+
 static void add_methods(lua_State *L, dgl_class type, const char *module, const char *const *names) {
   dgl_push_metatable(L, type);
   lua_getfield(L, -1, "methods");
@@ -128,20 +148,19 @@ static void add_methods(lua_State *L, dgl_class type, const char *module, const 
 }
 
 int dgl_open_files(lua_State *L) {
-  static const luaL_Reg functions[] = {{"save_record", save_record},
-                                       {"load_records", load_records},
-                                       {"collection_name", collection_name},
-                                       {"parameter_state", parameter_state},
-                                       {"parameter_id", parameter_id},
-                                       {"factorize", dgl_factorize},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"save_record", save_record},         {"load_records", load_records},
+                                       {"collection_name", collection_name}, {"parameter_state", parameter_state},
+                                       {"parameter_id", parameter_id},       {"make_factored", make_factored},
+                                       {"factorize", dgl_factorize},         {NULL, NULL}};
   dgl_set_lua_functions(L, "dgl.files", (const char *const[]){"load", "load_string", "contents", NULL});
   add_methods(L, DGL_MODEL, "dgl.files.model", (const char *const[]){"save", "load", "load_string", NULL});
   add_methods(L, DGL_PARAMETER, "dgl.files.parameter", (const char *const[]){"load", NULL});
 
   luaL_getsubtable(L, 1, "internal");
+  dgl_add_reader(L);
   luaL_getsubtable(L, -1, "files");
-  const luaL_Reg *groups[] = {functions, dgl_stream_functions, dgl_json_functions, dgl_resume_functions};
+  const luaL_Reg *groups[] = {functions, dgl_stream_functions, dgl_json_functions, dgl_resume_functions,
+                              dgl_packing_functions};
   for (int i = 0; i < DGL_LENGTH(groups); i++) dgl_set_functions(L, groups[i]);
   return 0;
 }

@@ -6,7 +6,10 @@
 
 #include "bind/model.h"
 
-extern const luaL_Reg dgl_stream_functions[], dgl_json_functions[], dgl_resume_functions[];
+extern const luaL_Reg dgl_stream_functions[], dgl_json_functions[], dgl_resume_functions[], dgl_packing_functions[];
+
+/* Sets `open_reader` in the table on top of the stack. */
+void dgl_add_reader(lua_State *L);
 
 FILE *dgl_check_stream(lua_State *L, int index);
 

@@ -1,26 +1,34 @@
 /* internal.files: JSON to and from Lua's tables. */
+#include <errno.h>
 #include <jansson.h>
 
 #include "bind/files.h"
 
 enum { DEEPEST = 64 };
 
-/* The one root that a call holds is in a to-be-closed slot, so raising an error leaks nothing. */
-static int release_root(lua_State *L) {
-  json_decref(*(json_t **)lua_touserdata(L, 1));
+/* What a call holds is in a to-be-closed slot, so raising an error leaks nothing. */
+typedef struct {
+  json_t *root;
+  char *text;
+} held;
+
+static int release(lua_State *L) {
+  held *h = lua_touserdata(L, 1);
+  json_decref(h->root);
+  free(h->text);
   return 0;
 }
 
-static json_t **push_root(lua_State *L) {
-  json_t **root = (json_t **)lua_newuserdatauv(L, sizeof(json_t *), 0);
-  *root = NULL;
+static held *push_held(lua_State *L) {
+  held *h = lua_newuserdatauv(L, sizeof *h, 0);
+  *h = (held){0};
   if (luaL_newmetatable(L, "dgl.json")) {
-    lua_pushcfunction(L, release_root);
+    lua_pushcfunction(L, release);
     lua_setfield(L, -2, "__close");
   }
   lua_setmetatable(L, -2);
   lua_toclose(L, -1);
-  return root;
+  return h;
 }
 
 /* Jansson has bounded the depth. */
@@ -31,14 +39,14 @@ static void push_value(lua_State *L, json_t *value) {
   luaL_checkstack(L, 2, NULL);
   switch (json_typeof(value)) {
   case JSON_OBJECT:
-    lua_newtable(L);
+    lua_createtable(L, 0, (int)json_object_size(value));
     json_object_foreach(value, key, item) {
       push_value(L, item);
       lua_setfield(L, -2, key);
     }
     break;
   case JSON_ARRAY:
-    lua_newtable(L);
+    lua_createtable(L, (int)json_array_size(value), 0);
     json_array_foreach(value, i, item) {
       push_value(L, item);
       lua_rawseti(L, -2, (lua_Integer)i + 1);
@@ -54,9 +62,11 @@ static void push_value(lua_State *L, json_t *value) {
 static int from_json(lua_State *L) {
   size_t length;
   const char *text = luaL_checklstring(L, 1, &length);
-  json_t **root = push_root(L);
+  json_t **root = &push_held(L)->root;
   json_error_t error;
-  *root = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
+  errno = 0;
+  *root = json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
+  if (!*root && errno == ENOMEM) dgl_raise(L, "out of memory while reading JSON"); /* Jansson would blame the text */
   if (!*root) {
     lua_pushnil(L);
     lua_pushstring(L, error.text);
@@ -116,15 +126,11 @@ static json_t *make_value(lua_State *L, int depth) {
 }
 
 static int to_json(lua_State *L) {
-  const size_t flags = JSON_COMPACT | JSON_SORT_KEYS;
-  json_t **root = push_root(L);
+  held *h = push_held(L);
   lua_pushvalue(L, 1);
-  *root = make_value(L, 0);
-  size_t length = json_dumpb(*root, NULL, 0, flags);
-  if (!length) return 0;
-  luaL_Buffer text;
-  if (json_dumpb(*root, luaL_buffinitsize(L, &text, length), length, flags) != length) return 0;
-  luaL_pushresultsize(&text, length);
+  h->root = make_value(L, 0);
+  h->text = json_dumps(h->root, JSON_COMPACT | JSON_SORT_KEYS);
+  lua_pushstring(L, h->text); /* nil for NULL */
   return 1;
 }
 

@@ -93,15 +93,25 @@ static int replace(lua_State *L) {
   return 1;
 }
 
-static int commit(lua_State *L) {
-  dgl_env *env = &dgl_context_of(L)->env;
+static replacing_stream *check_replacing(lua_State *L) {
   replacing_stream *s = luaL_checkudata(L, 1, LUA_FILEHANDLE);
   luaL_argcheck(L, s->stream.closef == abandon, 1, "the file replaces none");
+  return s;
+}
+
+static int take_turn(lua_State *L) {
+  dgl_replacement_take_turn(&check_replacing(L)->replacement);
+  return 0;
+}
+
+static int commit(lua_State *L) {
+  dgl_env *env = &dgl_context_of(L)->env;
+  replacing_stream *s = check_replacing(L);
   s->stream.closef = NULL;
   return dgl_replacement_commit(env, &s->replacement) == DGL_OK ? luaL_fileresult(L, true, NULL) : dgl_push_failure(L);
 }
 
 const luaL_Reg dgl_stream_functions[] = {
-    {"open_string", open_string}, {"skip_line", skip_line}, {"stamp", stamp}, {"digest", digest},
-    {"replace", replace},         {"commit", commit},       {NULL, NULL},
+    {"open_string", open_string}, {"skip_line", skip_line}, {"stamp", stamp},   {"digest", digest},
+    {"replace", replace},         {"take_turn", take_turn}, {"commit", commit}, {NULL, NULL},
 };

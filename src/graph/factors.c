@@ -70,7 +70,7 @@ dgl_parameter *dgl_planned_piece(dgl_parameter *p, int k) {
   return p->planned.values && !k ? p : p->planned.factor[k];
 }
 
-dgl_status dgl_announce_plan(dgl_parameter *p) {
+static dgl_status announce_plan(dgl_parameter *p) {
   if (!dgl_has_plan(p)) return DGL_OK;
   DGL_EACH_PIECE(piece, p) DGL_TRY(dgl_parameter_will_change(piece));
   return DGL_OK;
@@ -101,7 +101,7 @@ void dgl_drop_plan(dgl_parameter *p) {
 
 dgl_status dgl_make_plain(dgl_parameter *p) {
   DGL_TRY(dgl_plan_rank(p, 0));
-  dgl_status status = dgl_announce_plan(p);
+  dgl_status status = announce_plan(p);
   if (status == DGL_OK) dgl_carry_out_plan(p);
   dgl_drop_plan(p);
   return status;

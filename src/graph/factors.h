@@ -41,9 +41,7 @@ static inline bool dgl_has_plan(const dgl_parameter *p) { return p->planned.valu
 /* As dgl_piece, once the plan is carried out. */
 dgl_parameter *dgl_planned_piece(dgl_parameter *p, int k);
 
-/* These do nothing without a plan. The first outdates the graphs that use the old pieces, and must succeed before the
- * second is called. */
-dgl_status dgl_announce_plan(dgl_parameter *p);
+/* These do nothing without a plan. Before the first, the graphs that use the old pieces must have been outdated. */
 void dgl_carry_out_plan(dgl_parameter *p);
 void dgl_drop_plan(dgl_parameter *p);
 

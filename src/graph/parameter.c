@@ -88,12 +88,17 @@ dgl_status dgl_parameter_read(dgl_parameter *p, int32_t first, int32_t count, fl
   return DGL_OK;
 }
 
-dgl_status dgl_parameter_will_change(dgl_parameter *p) {
+dgl_status dgl_parameter_mark_changing(dgl_parameter *p) {
   DGL_TRY(dgl_check_idle(p->context));
   DGL_TRY(dgl_check_unmapped(p->context));
   if (p->postponed || p->leaves) DGL_TRY(dgl_settle(p->context));
   p->agreed = false;
   p->changing = true;
+  return DGL_OK;
+}
+
+dgl_status dgl_parameter_will_change(dgl_parameter *p) {
+  DGL_TRY(dgl_parameter_mark_changing(p));
   dgl_status status = p->leaves ? dgl_outdate_graphs(p->context) : DGL_OK;
   p->changing = false;
   return status;

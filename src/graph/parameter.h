@@ -85,6 +85,9 @@ void dgl_parameter_freeze(dgl_parameter *p, bool frozen);
 /* For whoever moves whole tensors with the device's own commands. The first two may fail, and change no value: one
  * outdates the graphs that use p, and the other gives its gradient, with zeros where it has none. */
 dgl_status dgl_parameter_will_change(dgl_parameter *p);
+
+/* The same for many at once: mark each, call dgl_outdate_graphs, and clear their `changing`. */
+dgl_status dgl_parameter_mark_changing(dgl_parameter *p);
 dgl_status dgl_parameter_whole_gradient(dgl_parameter *p, float **gradient);
 
 /* Each follows its call above, and returns memory that the caller then fills. New values have no gradient. A new

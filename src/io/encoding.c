@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/number.h"
@@ -56,6 +57,30 @@ static dgl_status convert(dgl_env *env, FILE *file, dgl_encoding e, float *to, i
 
 /* ---- Text ---- */
 
+static bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/* Up to 15 digits and a power of ten up to 22 are exact in a double, so their product or quotient is correctly rounded.
+ * strtod takes five times as long, and gets the rest. */
+bool dgl_parse_decimal(const char *text, size_t length, double *x) {
+  static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+                                  1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+  const char *at = text + (*text == '-' || *text == '+'), *end = text + length;
+  int64_t digits = 0;
+  int count = 0, exponent = 0;
+  for (; is_digit(*at) && count <= DBL_DIG; count++) digits = 10 * digits + (*at++ - '0');
+  if (*at == '.')
+    for (at++; is_digit(*at) && count <= DBL_DIG; count++, exponent--) digits = 10 * digits + (*at++ - '0');
+  if (end - at == 4 && *at == 'e' && (at[1] == '-' || at[1] == '+') && is_digit(at[2]) && is_digit(at[3])) {
+    exponent += (at[1] == '-' ? -1 : 1) * (10 * (at[2] - '0') + (at[3] - '0')); /* as printf writes it */
+    at = end;
+  }
+  if (at != end || count == 0 || count > DBL_DIG || abs(exponent) >= DGL_LENGTH(powers))
+    return dgl_parse_number(text, length, x);
+  double size = exponent < 0 ? (double)digits / powers[-exponent] : (double)digits * powers[exponent];
+  *x = copysign(size, *text == '-' ? -1 : 1);
+  return true;
+}
+
 static bool is_blank(int c) { return c == ' ' || c == '\t' || c == '\r'; }
 
 static int after_blanks(FILE *file) {
@@ -75,7 +100,7 @@ static dgl_status parse_value(dgl_env *env, FILE *file, int c, float *to) {
   if (c == EOF) return fail_to_read(env, file);
   if (c == '\n') (void)ungetc(c, file);
   double x;
-  if (length == sizeof word - 1 || !dgl_parse_number(word, length, &x))
+  if (length == sizeof word - 1 || !dgl_parse_decimal(word, length, &x))
     return dgl_fail(env, DGL_EIO, "\"%.40s\" is not a number", word);
   return narrow(env, x, to);
 }

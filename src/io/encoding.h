@@ -19,6 +19,9 @@ dgl_status dgl_encode(dgl_env *env, FILE *file, dgl_encoding e, const float *fro
 
 dgl_status dgl_read_bytes(dgl_env *env, FILE *file, void *to, size_t bytes);
 
+/* As dgl_parse_number, but fast for numbers as files usually spell them. A blank or a NUL must follow the text. */
+bool dgl_parse_decimal(const char *text, size_t length, double *x);
+
 /* Moves past the next line feed; false if the file ends first. */
 bool dgl_skip_line(FILE *file);
 

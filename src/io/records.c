@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "graph/node.h"
 #include "io/transfer.h"
 
 static dgl_status find_tensor(const dgl_record *r, dgl_parameter *p, float **values) {
@@ -67,10 +68,22 @@ static dgl_status allocate(dgl_transfer *t, FILE *file, dgl_record *r) {
   return r->fresh ? DGL_OK : DGL_ENOMEM;
 }
 
-static dgl_status announce(dgl_transfer *t, FILE *file, dgl_record *r) {
-  (void)t, (void)file;
-  if (!is_values(r)) return DGL_OK;
-  return dgl_has_plan(r->parameter) ? dgl_announce_plan(r->parameter) : dgl_parameter_will_change(piece_of(r));
+/* Tells the graphs of all the changes at once, since each telling walks them. */
+static dgl_status announce(dgl_context *context, const dgl_record *records, size_t count) {
+  dgl_status status = DGL_OK;
+  bool used = false;
+  for (const dgl_record *r = records; r < records + count; r++) {
+    DGL_EACH_PIECE(p, r->parameter) {
+      if (status != DGL_OK || !is_values(r) || !(dgl_has_plan(r->parameter) || p == piece_of(r))) continue;
+      status = dgl_parameter_mark_changing(p);
+      used |= p->leaves != 0;
+    }
+  }
+  if (status == DGL_OK && used) status = dgl_outdate_graphs(context);
+  for (const dgl_record *r = records; r < records + count; r++) {
+    DGL_EACH_PIECE(p, r->parameter) p->changing = false;
+  }
+  return status;
 }
 
 static dgl_status commit(dgl_transfer *t, FILE *file, dgl_record *r) {
@@ -88,17 +101,27 @@ static dgl_status commit(dgl_transfer *t, FILE *file, dgl_record *r) {
   return status == DGL_OK ? DGL_OK : dgl_fail(env, status, "%s; the load was left half done", env->message);
 }
 
+typedef dgl_status phase(dgl_transfer *t, FILE *file, dgl_record *r);
+
+static dgl_status visit(phase *each, dgl_transfer *t, FILE *file, dgl_record *records, size_t count, size_t *culprit) {
+  for (size_t i = 0; i < count; i++) DGL_TRY(each(t, file, &records[ *culprit = i]));
+  return DGL_OK;
+}
+
 dgl_status dgl_load_records(FILE *file, dgl_record *records, size_t count, size_t *culprit) {
-  static dgl_status (*const phases[])(dgl_transfer *, FILE *, dgl_record *) = {plan, check, allocate, announce, commit};
   *culprit = 0;
   if (!count) return DGL_OK;
   int32_t largest = 1;
   for (size_t i = 0; i < count; i++) largest = DGL_MAX(largest, records[i].parameter->size);
   dgl_transfer t = {records[0].parameter->context};
   dgl_status status = dgl_transfer_begin(&t, largest);
-  for (int phase = 0; phase < DGL_LENGTH(phases); phase++)
-    for (size_t i = 0; i < count && status == DGL_OK; i++) status = phases[phase](&t, file, &records[ *culprit = i]);
+  if (status == DGL_OK) status = visit(plan, &t, file, records, count, culprit);
+  if (status == DGL_OK) status = visit(check, &t, file, records, count, culprit);
+  if (status == DGL_OK) status = visit(allocate, &t, file, records, count, culprit);
+  if (status == DGL_OK) status = announce(t.context, records, count);
+  if (status == DGL_OK) status = visit(commit, &t, file, records, count, culprit);
   for (const dgl_record *r = records; r < records + count; r++) {
+    if (status == DGL_OK && r->freeze) dgl_parameter_freeze(piece_of(r), true);
     dgl_drop_plan(r->parameter);
     dgl_device_release(r->parameter->device, r->fresh);
   }

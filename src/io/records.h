@@ -27,6 +27,7 @@ typedef struct {
   const int32_t *touched; /* the entries that have a gradient; NULL for all */
   int32_t touched_count;
   int32_t rank; /* that the parameter is to have, given with the values of its first piece */
+  bool freeze;  /* the piece, once all is loaded */
   float *fresh; /* starts NULL: memory for the state of a piece that does not exist yet */
 } dgl_record;
 

@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -96,6 +97,11 @@ dgl_status dgl_replacement_begin(dgl_env *env, const char *path, dgl_replacement
   pthread_sigmask(SIG_BLOCK, &set, &before);
   r->blocked_signal = !sigismember(&before, SIGXFSZ);
   return DGL_OK;
+}
+
+/* The file itself cannot hold the lock, since it is about to be another one. */
+void dgl_replacement_take_turn(dgl_replacement *r) {
+  while (flock(r->folder, LOCK_EX) != 0 && errno == EINTR) continue;
 }
 
 static bool publish(dgl_replacement *r) {

@@ -19,6 +19,10 @@ typedef struct {
 /* The new file gets the old one's permissions. Messages do not name the path. */
 dgl_status dgl_replacement_begin(dgl_env *env, const char *path, dgl_replacement *r);
 
+/* For new contents that build on the old: waits until no other such replacement is under way in the folder, if the file
+ * system has locks. */
+void dgl_replacement_take_turn(dgl_replacement *r);
+
 /* Both end the replacement. Abandoning one that has ended does nothing. */
 dgl_status dgl_replacement_commit(dgl_env *env, dgl_replacement *r);
 void dgl_replacement_abandon(dgl_replacement *r);

@@ -1,6 +1,6 @@
 ---CoNLL-U, the format of Universal Dependencies.
-local columns_of = require("dgl.data.source").columns_of
 local internal = require("dgl.core").internal
+local whole = internal.whole_number
 
 local conllu = {}
 
@@ -24,13 +24,12 @@ local conllu = {}
 ---@field multiwords? dgl.data.Word[]
 ---@field empty_nodes? dgl.data.Word[]
 
+local COMMENT = ("#"):byte()
 local COLUMNS = { "id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc" }
-
-local function whole(text) return text and text:find "^%d+$" and math.tointeger(tonumber(text)) end
 
 ---@param source dgl.data.Source
 local function read_word(source, line)
-  local c = columns_of(line)
+  local c = internal.split_columns(line)
   if #c == 1 then c = internal.split(line) end -- typed with spaces, which is clear unless a column holds one
   if #c ~= #COLUMNS then source:fail(("expected %d columns with tabs between, got %d"):format(#COLUMNS, #c)) end
   local head = whole(c[7])
@@ -46,8 +45,9 @@ end
 ---@return integer? last the last word that it refers to
 local function place_of(sentence, word)
   if word.id == #sentence + 1 then return sentence, word.head end
-  local first, mark, second = tostring(word.id):match "^(%d+)([-.])(%d+)$"
-  first, second = whole(first), whole(second)
+  local before, mark, after = tostring(word.id):match "^(%d+)([-.])(%d+)$"
+  if not mark then return nil end
+  local first, second = whole(before), whole(after)
   if mark == "-" and first == #sentence + 1 and second and second > first then return sentence.multiwords, second end
   if mark == "." and first == #sentence then return sentence.empty_nodes end
 end
@@ -61,14 +61,15 @@ function conllu.read(source)
     for line in source.line, source do
       local start = line:find "[^ \t]"
       if not start and sentence[1] then break end
-      if start and line:sub(start, start) == "#" then
+      if start and line:byte(start) == COMMENT then
         if sentence[1] then source:fail "a comment inside a sentence; a blank line must end the sentence first" end
         table.insert(sentence.comments, line:match(".*[^ \t]", start))
       elseif start then
         local word = read_word(source, line)
         local list, last = place_of(sentence, word)
         if not list then source:fail(('expected word %d, got the id "%s"'):format(#sentence + 1, word.id)) end
-        table.insert(list --[[@as table]], word)
+        ---@cast list -nil
+        list[#list + 1] = word
         if last and last > furthest then
           furthest, furthest_line = last, source.number
         end
@@ -126,7 +127,7 @@ local function write_sentence(output, where, sentence)
   for _, kind in ipairs { { "empty_nodes", "^(%d+)%.%d+$", 0 }, { "multiwords", "^(%d+)%-%d+$", 1 } } do
     for _, word in ipairs(list_in(output, where, sentence, kind[1])) do
       check_word(output, where, word)
-      local i = (whole(tostring(word.id):match(kind[2])) or -1) - kind[3]
+      local i = (whole(tostring(word.id):match(kind[2]) or "") or -1) - kind[3]
       if i < 0 or i + kind[3] > #sentence then output:fail('%s has no place for the id "%s"', where, word.id) end
       after[i] = after[i] or {}
       table.insert(after[i], word)

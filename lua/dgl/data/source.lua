@@ -1,4 +1,5 @@
 ---The lines of a text file, the same however the file was saved. Every reader takes its text from here.
+local abridge = require "dgl.files.abridge"
 local internal = require("dgl.core").internal
 local raise = internal.raise
 
@@ -6,9 +7,7 @@ local raise = internal.raise
 ---@field number integer of the line last read
 ---@field private what string
 ---@field private path string
----@field private file file*
----@field private ahead? string what was given back, which is read again from `ahead_at`
----@field private ahead_at integer
+---@field private reader dgl.core.Reader
 local Source = {}
 Source.__index = Source
 
@@ -16,9 +15,10 @@ local BYTE_ORDER_MARK = "\u{FEFF}"
 
 ---@param cause string
 ---@param number? integer the line at fault, if it is not the current one
+---@return any never
 function Source:fail(cause, number)
   number = number or self.number
-  raise(("%s: %s%s: %s"):format(self.what, self.path, number > 0 and ":" .. number or "", cause))
+  return raise(("%s: %s%s: %s"):format(self.what, self.path, number > 0 and ":" .. number or "", abridge(cause)))
 end
 
 ---Says why a line is not text.
@@ -34,58 +34,32 @@ local function defect(line)
   if line:find("\r", 1, true) then return "a carriage return inside the line; lines must end in LF or CRLF" end
 end
 
----@private
----@param format string|integer as for `file:read`
----@return string?
-function Source:read(format)
-  local text, problem, code = self.file:read(format)
-  if not problem then return text end
-  return raise(
-    ("%s: %s: %s"):format(
-      self.what,
-      self.path,
-      code == internal.damaged and "the gzip data is damaged or cut short" or problem
-    )
-  )
-end
-
 ---Raw bytes, fewer only at the end.
 ---@param count integer
 ---@return string
 function Source:bytes(count)
-  local ahead = self.ahead and self.ahead:sub(self.ahead_at, self.ahead_at + count - 1) or ""
-  self.ahead_at = self.ahead_at + #ahead
-  if #ahead == count then return ahead end
-  self.ahead = nil
-  return ahead .. (self:read(count - #ahead) or "")
+  local bytes, problem = self.reader:bytes(count)
+  return bytes or self:fail(problem --[[@as string]], 0)
 end
 
----Gives back all that one call of `bytes` gave.
----@param bytes string
-function Source:unread(bytes)
-  self.ahead, self.ahead_at = bytes, 1
-end
-
----@private
----@return string?
-function Source:line_ahead()
-  local line, ending = self.ahead:match("([^\n]*)(\n?)", self.ahead_at)
-  self.ahead_at = self.ahead_at + #line + 1
-  if ending ~= "" then return line end
-  self.ahead = nil
-  local rest = self:read "l"
-  return (rest or line ~= "") and line .. (rest or "") or nil
+---As `bytes`, but they will be read again.
+---@param count integer
+---@return string
+function Source:peek(count)
+  local bytes, problem = self.reader:peek(count)
+  return bytes or self:fail(problem --[[@as string]], 0)
 end
 
 ---@return string? line without its ending; nil after the last
 function Source:line()
-  local line = self.ahead and self:line_ahead() or self:read "l"
-  if not line then return nil end
+  local line, plain = self.reader:line()
+  if not line then
+    return plain and self:fail(plain --[[@as string]], self.number > 0 and self.number + 1 or 0)
+  end
   self.number = self.number + 1
-  if internal.is_plain(line) then return line end
+  if plain then return line end
   -- On any line, since files that were joined keep their marks.
   if line:sub(1, #BYTE_ORDER_MARK) == BYTE_ORDER_MARK then line = line:sub(#BYTE_ORDER_MARK + 1) end
-  if line:sub(-1) == "\r" then line = line:match "^.*[^\r]" or "" end
   local cause = defect(line)
   if cause then self:fail(cause) end
   return line
@@ -99,45 +73,37 @@ function Source:filled_line()
   end
 end
 
+---@param self dgl.data.Source
+---@param split fun(line: string): string[]
+---@return string[]?
+local function next_parts(self, split)
+  for line in self.line, self do
+    local parts = split(line)
+    if parts[1] then return parts end
+  end
+end
+
 ---The tokens of the next line that has any.
 ---@return string[]?
-function Source:tokens()
-  local line = self:filled_line()
-  return line and internal.split(line)
-end
+function Source:tokens() return next_parts(self, internal.split) end
 
-local source = {}
-
----The parts of a line between its tabs, each with single spaces between its tokens. A run of tabs is one.
----@param line string
----@return string[]
-function source.columns_of(line)
-  local columns = {}
-  for column in line:gmatch "[^\t]+" do
-    if column:find(" ", 1, true) then column = table.concat(internal.split(column), " ") end
-    columns[#columns + 1] = column ~= "" and column or nil
-  end
-  return columns
-end
-
----The columns of the next line that has any.
+---The columns of the next line that has any, as `internal.split_columns` gives them.
 ---@return string[]?
-function Source:columns()
-  local line = self:filled_line()
-  return line and source.columns_of(line)
-end
+function Source:columns() return next_parts(self, internal.split_columns) end
 
 ---@private
-function Source:__close() self.file:close() end
+function Source:__close() self.reader:close() end
+
+local source = {}
 
 ---The file may be compressed with gzip.
 ---@param what string the reader's name, for messages
 ---@param path string
 ---@return dgl.data.Source
 function source.open(what, path)
-  local file, problem = internal.open_text(what, path)
-  if not file then raise(("%s: %s"):format(what, problem)) end
-  return setmetatable({ what = what, path = path, file = file, number = 0, ahead_at = 1 }, Source)
+  local reader, problem = internal.open_reader(what, path)
+  if not reader then raise(("%s: %s: %s"):format(what, path, problem)) end
+  return setmetatable({ what = what, path = path, reader = reader, number = 0 }, Source)
 end
 
 return source

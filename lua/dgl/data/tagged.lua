@@ -1,4 +1,5 @@
 ---Tagged text: a sentence a line, each token written `word|tag`.
+local internal = require("dgl.core").internal
 
 ---@class dgl.data.Tagged
 ---@field words string[]
@@ -8,13 +9,10 @@
 ---@return fun(): dgl.data.Tagged?
 return function(source)
   return function()
-    local tokens = source:tokens()
-    if not tokens then return nil end
-    local words, tags = {}, {}
-    for i, token in ipairs(tokens) do
-      words[i], tags[i] = token:match "^(.+)|([^|]+)$"
-      if not words[i] then source:fail(('token %d, "%s", is not word|tag'):format(i, token)) end
-    end
+    local line = source:filled_line()
+    if not line then return nil end
+    local words, tags = internal.split_tagged(line)
+    if not words then source:fail(('token %d, "%s", is not word|tag'):format(tags, internal.split(line)[tags])) end
     return { words = words, tags = tags }
   end
 end

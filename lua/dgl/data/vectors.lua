@@ -11,7 +11,7 @@ local vectors = {}
 ---@field word string
 ---@field vector dgl.Tensor
 
-local LONGEST, LONGEST_WORD = 1000000, 10000
+local LONGEST, LONGEST_WORD, USUAL_WORD = 1000000, 10000, 64
 
 local function is_number(token) return internal.parse_vector("word " .. token, 1) ~= nil end
 
@@ -42,26 +42,22 @@ end
 -- word2vec itself ends each entry with a newline, and other writers do not.
 ---@param source dgl.data.Source
 local function binary_entry(source, size)
-  local word = ""
-  repeat
-    local byte = source:bytes(1)
-    if byte == "" and word == "" then return nil end
-    if byte == "" or #word > LONGEST_WORD then source:fail "an entry's word does not end" end
-    word = (byte == " " or byte == "\n" and word == "") and word or word .. byte
-  until byte == " "
+  local start = source:peek(USUAL_WORD)
+  if not start:find(" ", 1, true) then start = source:peek(LONGEST_WORD) end
+  local word, after = start:match "^\n*([^ ]*)()"
+  if word == "" and after > #start and #start < LONGEST_WORD then return nil end
+  if after > #start then source:fail "an entry's word does not end" end
   source.number = source.number + 1
-  local data = source:bytes(4 * size)
-  if #data < 4 * size then source:fail(('the file ends inside the vector of "%s"'):format(word)) end
-  local vector = internal.unpack_vector(data)
-  if not vector or word == "" or word:find "[\0\t\r\n]" then source:fail "the binary entry is damaged" end
+  local vector, finite = internal.files.unpack_tensor(source:bytes(after + 4 * size), after + 1, size)
+  if not vector then source:fail(('the file ends inside the vector of "%s"'):format(word)) end
+  if not finite or word == "" or word:find "[\0\t\r\n]" then source:fail "the binary entry is damaged" end
   return word, vector
 end
 
 -- Float32s are all but never a run of digits, points, signs and blanks.
 ---@param source dgl.data.Source
 local function is_binary(source, size)
-  local start = source:bytes(LONGEST_WORD + 4 * size)
-  source:unread(start)
+  local start = source:peek(LONGEST_WORD + 4 * size)
   local space = start:find(" ", 1, true)
   local data = start:sub((space or #start) + 1, (space or #start) + 4 * size)
   local _, bad_at = utf8.len(data)

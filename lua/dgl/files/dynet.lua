@@ -1,18 +1,19 @@
 ---DyNet's text format: for each tensor a header, a line of values, and perhaps a line with its gradient.
-local files = require("dgl.core").internal.files
+local internal = require("dgl.core").internal
 local records = require "dgl.files.records"
+local files = internal.files
 local dynet = {}
 
 local KINDS = { ["#Parameter#"] = "parameter", ["#LookupParameter#"] = "lookup" }
 local HAS_GRADIENT = { FULL_GRAD = true, ZERO_GRAD = false, [""] = true }
-local LONGEST_HEADER, VALUE_BYTES, COPY_BYTES = 8192, 16, 0x100000
+local LONGEST_HEADER, VALUE_BYTES = 8192, 16
 
 ---@param text string
 ---@return integer[]?
 local function parse_shape(text)
   local shape = {}
   for size in ((text:match "^{(.*)}$" or "") .. ","):gmatch "(.-)," do
-    local n = size:find "^%d+$" and math.tointeger(tonumber(size))
+    local n = internal.whole_number(size)
     if not n or n < 1 then return nil end
     shape[#shape + 1] = n
   end
@@ -68,8 +69,9 @@ function dynet.read(input)
 
   while offset < input.size do
     local start, length = next_line()
-    local header = input:read(start, math.min(length, LONGEST_HEADER))
-    if header:find "%S" or length > LONGEST_HEADER then
+    local header = input:read(start, math.min(length, LONGEST_HEADER)):gsub("^\u{FEFF}", "")
+    if length > LONGEST_HEADER then input:fail_at(line, "expected a header, but the line has %d bytes", length) end
+    if header:find "%S" then
       local record, has_gradient = parse_header(input, header, line)
       found[#found + 1] = place(record)
       if has_gradient then
@@ -84,6 +86,8 @@ end
 ---@param tag string
 ---@param entry dgl.files.Entry
 local function write_record(output, tag, entry)
+  local defect = records.defect_of_name(entry.name)
+  if defect then output:fail("%s", defect) end
   local _, gradient = files.parameter_state(output.what, entry.owner)
   local shape = table.concat(records.shape_of(entry.sizes, entry.kind == "lookup"), ",")
   local bytes = (VALUE_BYTES * records.count(entry.sizes) + 1) * (gradient and 2 or 1)
@@ -105,14 +109,13 @@ end
 ---Starts the output with the file that it replaces, if there is one, so that appending is all or nothing too.
 ---@param output dgl.files.Output
 function dynet.copy_old(output)
+  files.take_turn(output.file)
   local old <close>, reason, code = io.open(output.path, "rb")
   local NO_SUCH_FILE = 2
   if code == NO_SUCH_FILE or output:check(old, reason):seek "end" == 0 then return end
   local input <close> = require("dgl.files.input").open(output.what, output.path)
   if input.format ~= "dynet" then output:fail "it is not in DyNet's format, so nothing can be appended to it" end
-  for offset = 0, input.size - 1, COPY_BYTES do
-    output:write(input:read(offset, math.min(COPY_BYTES, input.size - offset)))
-  end
+  output:copy(input, 0, input.size)
 end
 
 return dynet

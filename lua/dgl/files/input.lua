@@ -1,4 +1,6 @@
 ---An open model file of either format: its records, and the one step that puts their values in place.
+local abridge = require "dgl.files.abridge"
+local defect_of_name = require("dgl.files.records").defect_of_name
 local factors = require "dgl.files.factors"
 local internal = require("dgl.core").internal
 local files, raise = internal.files, internal.raise
@@ -14,6 +16,7 @@ local files, raise = internal.files, internal.raise
 ---@field shape? integer[] the sizes as the file spells them
 ---@field bytes? integer
 ---@field line? integer
+---@field of? string for state, the name of the parameter that it goes with
 ---@field gradient? dgl.files.Record
 ---@field factors? dgl.files.Record[] B and C, which hold the values in its place
 
@@ -38,7 +41,7 @@ end
 ---@param format string
 ---@return any never
 function Input:fail_at(line, format, ...)
-  return raise(("%s: %s%s: %s"):format(self.what, self.name, line and ":" .. line or "", format:format(...)))
+  return raise(("%s: %s%s: %s"):format(self.what, self.name, line and ":" .. line or "", abridge(format:format(...))))
 end
 
 ---@param format string
@@ -79,18 +82,23 @@ function Input:plan(record, place)
   if record and record.gradient then self:plan(record.gradient, { owner = place.owner, part = "gradient" }) end
 end
 
+function Input:check_unchanged()
+  if files.stamp(self.file) ~= self.stamp then self:fail "the file changed while it was being read" end
+end
+
 ---Loads all that was planned, or nothing.
 function Input:commit()
-  if files.stamp(self.file) ~= self.stamp then self:fail "the file changed while it was being read" end
-  local done, reason, culprit = files.load_records(self.file, self.loads)
+  self:check_unchanged()
+  local loads = self.loads
+  self.loads = {} -- now, since memory must not run out once the values are in place
+  local done, reason, culprit = files.load_records(self.file, loads)
   if not done then
-    local record = self.loads[culprit].record or { name = "the trainer" }
+    local record = loads[culprit].record or { name = "the trainer" }
     self:fail_at(record.line, "%s: %s", record.name, reason)
   end
   if files.stamp(self.file) ~= self.stamp then
     self:fail "the file changed while it was being read; the load was left half done"
   end
-  self.loads = {}
 end
 
 local input = {}
@@ -106,8 +114,13 @@ local function index(self)
   self.stamp, self.size = files.stamp(self.file), self:check(self.file:seek "end")
   if self.size == 0 then self:fail "the file is empty" end
   -- The length that a safetensors file starts with can begin with the byte "#" too, but it ends in zeros.
-  self.format = self:read(0, math.min(self.size, 8)):find "^#[^\0]*$" and "dynet" or "safetensors"
+  local start = self:read(0, math.min(self.size, 8)):gsub("^\u{FEFF}", "")
+  self.format = start:find "^#[^\0]*$" and "dynet" or "safetensors"
   self.records = require("dgl.files." .. self.format).read(self)
+  for _, record in ipairs(self.records) do
+    local defect = defect_of_name(record.name)
+    if defect then self:fail_at(record.line, "%s", defect) end
+  end
 end
 
 ---@param self dgl.files.Input

@@ -1,7 +1,10 @@
 ---Writing a file all or nothing.
+local abridge = require "dgl.files.abridge"
 local check_path = require("dgl.files.input").check_path
 local internal = require("dgl.core").internal
 local files = internal.files
+
+local COPY_BYTES = 0x100000
 
 ---@class dgl.files.Output
 ---@field what string
@@ -12,7 +15,7 @@ Output.__index = Output
 
 ---@param format string
 function Output:fail(format, ...)
-  internal.raise(("%s: cannot write %s: %s"):format(self.what, self.path, format:format(...)))
+  internal.raise(("%s: cannot write %s: %s"):format(self.what, self.path, abridge(format:format(...))))
 end
 
 ---Passes on the result of a call that follows the `io` library's convention.
@@ -27,6 +30,16 @@ end
 
 ---@param ... string
 function Output:write(...) self:check(self.file:write(...)) end
+
+---Copies some of another file, a piece at a time.
+---@param input dgl.files.Input
+---@param offset integer
+---@param bytes integer
+function Output:copy(input, offset, bytes)
+  for done = 0, bytes - 1, COPY_BYTES do
+    self:write(input:read(offset + done, math.min(COPY_BYTES, bytes - done)))
+  end
+end
 
 ---@param tensor dgl.files.Transfer
 ---@return string digest

@@ -4,6 +4,7 @@ local internal = require("dgl.core").internal
 local records = {}
 
 local MOST_VALUES, MOST_SIZES, MOST_NAMED = 0x7fffffff, 7, 5
+local LONGEST_NAME, DEEPEST_NAME = 4096, 100
 local READABLE = { F32 = true, F16 = true, BF16 = true, F64 = true, text = true }
 
 ---A tensor of a parameter or a trainer, as a file would list it.
@@ -12,8 +13,21 @@ local READABLE = { F32 = true, F16 = true, BF16 = true, F64 = true, text = true 
 ---@field kind? "parameter"|"lookup"|"state"
 ---@field sizes integer[] a lookup has its count first
 ---@field exists? boolean false for state that stands for zeros
----@field data? string bytes to write in place of a tensor
----@field dtype? string of those bytes, "U8" by default
+---@field id? integer for a trainer's state, the parameter's
+---@field of? string for state, the name of the parameter's entry that it goes with
+---@field write? fun(output: dgl.files.Output): string in place of an owner: writes the bytes, and gives their digest
+---@field dtype? string of those bytes, "F32" by default
+---@field bytes? integer how many, if the type does not say
+
+---Says why a file cannot have a name. Each collection holds its full name, so an endless one would fill the memory.
+---@param name string
+---@return string?
+function records.defect_of_name(name)
+  if #name > LONGEST_NAME then return ("a name is longer than %d bytes: %s"):format(LONGEST_NAME, name) end
+  if #name > DEEPEST_NAME and select(2, name:gsub("/", "")) > DEEPEST_NAME then
+    return ("a name has more than %d parts: %s"):format(DEEPEST_NAME, name)
+  end
+end
 
 ---@param shape integer[] a lookup has its count last
 ---@param lookup boolean
@@ -57,13 +71,18 @@ function records.entry(p, name)
   }
 end
 
----A new parameter or lookup of zeros that the record fits.
+---A new parameter or lookup, for the record to be loaded into.
 ---@param model dgl.Model
 ---@param record dgl.files.Record
 ---@param name? string
 ---@return dgl.Parameter
 function records.new_parameter(model, record, name)
   local sizes, options = record.sizes, { name = name, init = 0 }
+  if record.factors then
+    local p = model:parameter(1, options)
+    internal.files.make_factored("load", p, sizes, factors.rank_of(record))
+    return p
+  end
   if record.kind ~= "lookup" then return model:parameter(sizes, options) end
   return model:lookup(sizes[1], { sizes[2] or 1, table.unpack(sizes, 3) }, options)
 end

@@ -5,8 +5,13 @@ local safetensors = {}
 
 local THIS_VERSION = 1
 local METADATA, VERSION, CHECKSUM, KIND = "__metadata__", "dgl.version", "dgl.checksum", "dgl.kind:"
+local OF = "dgl.of:"
 local KINDS = { parameter = true, lookup = true, state = true }
-local VALUE_BYTES = { F32 = 4, F16 = 2, BF16 = 2, F64 = 8, U8 = 1 }
+-- stylua: ignore
+local VALUE_BYTES = {
+  BOOL = 1, U8 = 1, I8 = 1, F8_E5M2 = 1, F8_E4M3 = 1, U16 = 2, I16 = 2, F16 = 2, BF16 = 2, U32 = 4, I32 = 4, F32 = 4,
+  U64 = 8, I64 = 8, F64 = 8,
+}
 local LENGTH, LENGTH_BYTES, LONGEST_HEADER = "<i8", 8, 100000000
 
 ---Covers what the file means and not how it is laid out, so it survives another program's rewriting.
@@ -15,17 +20,20 @@ local LENGTH, LENGTH_BYTES, LONGEST_HEADER = "<i8", 8, 100000000
 ---@param metadata table<string, string>
 ---@return string
 local function checksum(tensors, digests, metadata)
+  -- Sorted as numbers, because the order of strings depends on the locale. The shift gives the unsigned order.
   local items = {}
+  local function add(text) items[#items + 1] = tonumber(files.digest(text), 16) + math.mininteger end
   for name, digest in pairs(digests) do
     local tensor = tensors[name]
-    items[#items + 1] =
-      files.digest(table.concat({ name, tensor.dtype, table.concat(tensor.shape, ","), digest }, "\0"))
+    add(name .. "\0" .. tensor.dtype .. "\0" .. table.concat(tensor.shape, ",") .. "\0" .. digest)
   end
   for key, value in pairs(metadata) do
-    if key ~= CHECKSUM and key:find "^dgl%." then items[#items + 1] = files.digest(key .. "\0" .. value) end
+    if key ~= CHECKSUM and key:find "^dgl%." then add(key .. "\0" .. value) end
   end
-  -- As numbers, because the order of strings depends on the locale.
-  table.sort(items, function(a, b) return math.ult(tonumber(a, 16), tonumber(b, 16)) end)
+  table.sort(items)
+  for i, item in ipairs(items) do
+    items[i] = ("%016x"):format(item + math.mininteger)
+  end
   return files.digest(table.concat(items))
 end
 
@@ -43,9 +51,10 @@ end
 ---@return integer start of the data
 local function read_header(input)
   local length = string.unpack(LENGTH, input:read(0, LENGTH_BYTES))
-  if length < 2 or length > LONGEST_HEADER or input:read(LENGTH_BYTES, 1) ~= "{" then
+  if length < 2 or input:read(LENGTH_BYTES, 1) ~= "{" then
     input:fail "it is neither safetensors nor DyNet's text format"
   end
+  if length > LONGEST_HEADER then input:fail("the header claims %d bytes, of at most %d", length, LONGEST_HEADER) end
   input:check(LENGTH_BYTES + length <= input.size or nil)
   local header, reason = files.from_json(input:read(LENGTH_BYTES, length))
   header = header or input:fail("the header is damaged: %s", reason) --[[@as table]]
@@ -83,6 +92,7 @@ local function read_record(input, key, tensor, start)
     key = key,
     name = kind and key or key:gsub("^/?", "/"),
     kind = kind,
+    of = input.metadata[OF .. key],
     sizes = #tensor.shape > 0 and tensor.shape or { 1 },
     shape = tensor.shape,
     encoding = tensor.dtype,
@@ -146,6 +156,7 @@ end
 ---@param output dgl.files.Output
 ---@param tensors table<string, table>
 ---@param metadata table<string, string>
+---@return integer position of the checksum in the file
 local function write_header(output, tensors, metadata)
   ---@type table<string, table>
   local header = { [METADATA] = metadata }
@@ -155,12 +166,12 @@ local function write_header(output, tensors, metadata)
   local text = files.to_json(header) or output:fail "out of memory"
   text = text .. (" "):rep(-#text % LENGTH_BYTES) -- aligns the data, for programs that map the file
   if #text > LONGEST_HEADER then output:fail("the header would take more than %d bytes", LONGEST_HEADER) end
-  output:check(output.file:seek "set")
   output:write(string.pack(LENGTH, #text), text)
+  return LENGTH_BYTES + text:match '[{,]"dgl%.checksum":"()' - 1 -- within a string, those quotes would be escaped
 end
 
 ---@param output dgl.files.Output
----@param entries dgl.files.Entry[] those with `data` last, to keep the others aligned
+---@param entries dgl.files.Entry[] those of single bytes last, to keep the others aligned
 ---@param metadata table<string, string> gains dgl's own keys, and loses the kinds of other tensors
 function safetensors.write(output, entries, metadata)
   local tensors, digests, offset = {}, {}, 0
@@ -169,20 +180,27 @@ function safetensors.write(output, entries, metadata)
     if key:sub(1, #KIND) == KIND then metadata[key] = nil end
   end
   for _, entry in ipairs(entries) do
+    local defect = records.defect_of_name(entry.name)
+    if defect then output:fail("%s", defect) end
     if not utf8.len(entry.name) then output:fail("the name %s is not UTF-8", entry.name) end
-    local dtype = entry.dtype or entry.data and "U8" or "F32"
-    local finish = offset
-      + (entry.data and #entry.data or VALUE_BYTES[dtype] * math.tointeger(records.count(entry.sizes)))
+    local dtype = entry.dtype or "F32"
+    local finish = offset + (entry.bytes or VALUE_BYTES[dtype] * math.tointeger(records.count(entry.sizes)))
     tensors[entry.name] = { dtype = dtype, shape = entry.sizes, data_offsets = { offset, finish } }
     metadata[KIND .. entry.name], offset = entry.kind, finish
+    if entry.of then metadata[OF .. entry.name] = entry.of end
   end
-  write_header(output, tensors, metadata)
+  local place_of_checksum = write_header(output, tensors, metadata)
   for _, entry in ipairs(entries) do
-    if entry.data then output:write(entry.data) end
-    digests[entry.name] = entry.data and files.digest(entry.data) or output:write_tensor(entry)
+    digests[entry.name] = entry.write and entry.write(output) or output:write_tensor(entry)
   end
-  metadata[CHECKSUM] = checksum(tensors, digests, metadata)
-  write_header(output, tensors, metadata)
+  output:check(output.file:seek("set", place_of_checksum))
+  output:write(checksum(tensors, digests, metadata))
 end
+
+---Whether the file once had this tensor of state, which `dgl svd` has dropped along with its matrix.
+---@param input dgl.files.Input
+---@param name string that no record has
+---@return boolean
+function safetensors.has_dropped(input, name) return input.metadata[OF .. name] ~= nil end
 
 return safetensors

@@ -5,18 +5,9 @@ local is_vocab = require "dgl.is_vocab"
 local new_vocab = require "dgl.vocab"
 local values = {}
 
-local FLOATS_AT_ONCE = 200
+local DEEPEST, LONGEST = 10000, 0xffffffff -- tables within tables; a string's bytes
+local files = core.internal.files
 local SHAPE = getmetatable(core.tensor(0, 1):shape())
-
----@param tensor dgl.Tensor
----@param parts string[]
-local function put_floats(tensor, parts)
-  local flat = tensor:flat()
-  for first = 1, #flat, FLOATS_AT_ONCE do
-    local count = math.min(FLOATS_AT_ONCE, #flat - first + 1)
-    parts[#parts + 1] = string.pack("<" .. ("f"):rep(count), table.unpack(flat, first, first + count - 1))
-  end
-end
 
 ---@param value any
 local function describe(value)
@@ -43,6 +34,9 @@ function values.encode(what, root)
   local put
 
   local function put_table(t)
+    if #trail > DEEPEST then
+      core.internal.raise(("%s: %s has tables more than %d deep"):format(what, path_text { trail[1] }, DEEPEST))
+    end
     parts[#parts + 1] = "{"
     for key, value in next, t do
       trail[#trail + 1] = key
@@ -53,6 +47,12 @@ function values.encode(what, root)
     parts[#parts + 1] = "}"
   end
 
+  local function put_string(text)
+    if #text > LONGEST then core.internal.raise(what .. ": the values take more than 4 GB") end
+    parts[#parts + 1] = string.pack("<c1I4", "s", #text)
+    parts[#parts + 1] = text
+  end
+
   local function put_object(object)
     local class = getmetatable(object)
     count = count + 1
@@ -60,7 +60,7 @@ function values.encode(what, root)
     if class == "dgl.Tensor" then
       parts[#parts + 1] = "t"
       put(object:shape())
-      put_floats(object, parts)
+      parts[#parts + 1] = files.pack_tensor(object)
     elseif is_vocab(object) then
       parts[#parts + 1] = "v"
       put(object:state())
@@ -74,9 +74,9 @@ function values.encode(what, root)
 
   function put(value)
     local kind = math.type(value) or type(value)
+    if kind == "string" then return put_string(value) end
     local text = kind == "integer" and string.pack("<c1i8", "i", value)
       or kind == "float" and string.pack("<c1d", "d", value)
-      or kind == "string" and string.pack("<c1s4", "s", value)
       or kind == "boolean" and (value and "T" or "F")
       or numbers[value] and string.pack("<c1i8", "r", numbers[value])
     if not text then return put_object(value) end
@@ -117,8 +117,10 @@ function values.decode(bytes)
 
   readers["{"] = function()
     local t = begin {}
-    for key in get do
+    local key = get() -- not in a `for`, which takes one of Lua's 200 levels of C stack
+    while key ~= nil do
       t[key] = get()
+      key = get()
     end
     return t
   end
@@ -131,16 +133,9 @@ function values.decode(bytes)
 
   function readers.t()
     begin(false)
-    local number, flat = count, {}
-    local shape = get()
-    local size = shape.batch
-    for _, length in ipairs(shape) do
-      size = size * length
-    end
-    for i = 1, size do
-      flat[i] = take "<f"
-    end
-    objects[number] = core.tensor(flat, shape)
+    local number, shape = count, get()
+    objects[number] = assert(files.unpack_tensor(bytes, at, shape))
+    at = at + 4 * objects[number]:size()
     return objects[number]
   end
 

@@ -2,6 +2,8 @@
 local open = require("dgl.data.source").open
 local split = require("dgl.core").internal.split
 
+local DEEPEST = 10000 -- the layers walk the tree by recursion
+
 ---@class dgl.nn.Cluster
 ---@field children dgl.nn.Cluster[]
 ---@field words integer[] ids; a cluster has words or children, never both
@@ -21,6 +23,7 @@ local function new_cluster(parent, line)
 end
 
 local function cluster_at(source, root, path)
+  if #path > DEEPEST then source:fail(("the path has more than %d steps"):format(DEEPEST)) end
   local cluster = root
   for _, symbol in ipairs(path) do
     if cluster.words[1] then source:fail(("the path on line %d is a prefix of this one"):format(cluster.line)) end

@@ -1,5 +1,6 @@
 ---`dgl inspect`: what a model file holds, or what this machine offers.
 local core = require "dgl.core"
+local records = require "dgl.files.records"
 local shape_text = require("dgl.inspect.nodes").shape_text
 
 local function machine()
@@ -18,9 +19,11 @@ local function machine()
   }, "\n")
 end
 
+local function size_of(p) return math.tointeger(records.count(p:shape())) end
+
 local function statistics(p)
   local x = p:const()
-  local flat = x:reshape(p:value():size())
+  local flat = x:reshape(size_of(p))
   local each = core.concatenate { x:mean_elems(), x:std_elems(), flat:min_dim(), flat:max_dim() }
   return ("%11.4g %11.4g %11.4g %11.4g"):format(table.unpack(each:value():flat()))
 end
@@ -33,7 +36,7 @@ return function(path)
   for i, p in ipairs(model:parameters()) do
     local _ <close> = core.graph { nested = true, inference = true }
     local B, C = p:factors()
-    local size = B and C and B:value():size() + C:value():size() or p:value():size()
+    local size = B and C and size_of(B) + size_of(C) or size_of(p)
     local kind = B and " rank " .. B:shape()[2] or p:is_lookup() and " lookup" or ""
     rows[i + 1] = { p:name():gsub("%c", "?"), shape_text(p:shape()) .. kind, ("%11d %s"):format(size, statistics(p)) }
     widths = { math.max(widths[1], #rows[i + 1][1]), math.max(widths[2], #rows[i + 1][2]) }

@@ -34,11 +34,6 @@ local OPTIONS = {
 
 local function fail(format, ...) core.internal.raise("labels: " .. format:format(...)) end
 
-local function exists(path)
-  local file <close> = io.open(path)
-  return file ~= nil
-end
-
 local function note(set, label)
   set.read = set.read + 1
   if not set.seen[label] then
@@ -73,7 +68,7 @@ return function(path, given)
   if o.tagged and o.column then fail "tagged and column cannot be given together" end
   if #outputs ~= #columns then fail("there are %d outputs for %d sets of labels", #outputs, #columns) end
   for k, output in ipairs(outputs) do
-    if exists(output) then
+    if shared.exists(output) then
       o.report(output .. " already exists, and is left as it is")
     else
       sets[#sets + 1] = { path = output, column = columns[k], labels = {}, seen = {}, read = 0 }

@@ -162,22 +162,36 @@ end
 ---@param record dgl.files.Record
 ---@return dgl.files.Entry
 local function copy_of(input, record)
-  if input.format == "dynet" then return records.entry(load(input, record), record.name) end
-  local data = input:read(record.offset, record.bytes)
-  return { name = record.key, kind = record.kind, sizes = record.shape, dtype = record.encoding, data = data }
+  local entry = { name = record.key or record.name, kind = record.kind, sizes = record.shape or record.sizes }
+  if input.format == "dynet" then
+    records.check_usable(input, record)
+    function entry.write(output) return output:write_tensor { owner = load(input, record) } end
+    return entry
+  end
+  entry.dtype, entry.bytes = record.encoding, record.bytes
+  function entry.write(output)
+    output:copy(input, record.offset, record.bytes)
+    input:check(input.file:seek("set", record.offset))
+    return input:check(internal.files.digest(input.file, record.bytes))
+  end
+  return entry
 end
 
+---Only the factors are held. The rest is read as it is written, less the state that went with the whole matrices.
 ---@param input dgl.files.Input
----@param factored table<dgl.files.Record, dgl.files.Entry[]>
+---@param factored table<string, dgl.files.Entry[]>
 ---@param path string
 local function write(input, factored, path)
   local entries = {}
   for _, record in ipairs(input.records) do
-    for _, entry in ipairs(factored[record] or { copy_of(input, record) }) do
+    for _, entry in ipairs(factored[record.name] or factored[record.of] and {} or { copy_of(input, record) }) do
       entries[#entries + 1] = entry
     end
   end
-  replace(WHAT, path, function(output) safetensors.write(output, entries, input.metadata) end)
+  replace(WHAT, path, function(output)
+    safetensors.write(output, entries, input.metadata)
+    input:check_unchanged()
+  end)
 end
 
 ---With a decimal point in every locale.
@@ -204,8 +218,9 @@ return function(model_path, options)
   for _, record in ipairs(input.records) do
     local ratio = ratio_for(record, rules)
     if ratio then
-      factored[record] = factorize(input, record, function(sigma) return rank_for(sigma, ratio, aligned_size) end)
-      local name, m, n, rank = record.name, record.sizes[1], record.sizes[2], factored[record][1].sizes[2]
+      local pair = factorize(input, record, function(sigma) return rank_for(sigma, ratio, aligned_size) end)
+      local name, m, n, rank = record.name, record.sizes[1], record.sizes[2], pair[1].sizes[2]
+      factored[name] = options.output and pair
       local percent = 100 * (m + n) * rank / (m * n)
       results[#results + 1] = { name = name, rows = m, columns = n, ratio = ratio, rank = rank, percent = percent }
       if options.report then options.report(describe(results[#results])) end
