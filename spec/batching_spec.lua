@@ -59,6 +59,21 @@ describe("planning", function()
     assert.same({ 1, 1, 1 }, { steps_of(g, "stack"), steps_of(g, "add"), steps_of(g, "crf_loss") })
   end)
 
+  it("orders a chain that goes back and forth through many weights", function()
+    local model, weights, g = dgl.model(), {}, dgl.graph()
+    local x, y, want = dgl.input { 1 }, dgl.input { 2 }, 1
+    for i = 1, 100 do
+      weights[i] = model:parameter({ 1, 1 }, { init = 1 })
+    end
+    for k = 0, 599 do
+      local i = k % 200 < 100 and k % 100 + 1 or 100 - k % 100
+      x, want = dgl.affine_transform { dgl.input { k }, weights[i], x }, want + k
+      y = dgl.affine_transform { dgl.input { k }, weights[i], y }
+    end
+    assert.same({ want, want + 1 }, { x:scalar(), y:scalar() })
+    assert.equal(6, steps_of(g, "/_7"))
+  end)
+
   it("copies nothing for a reshape, which still has its own shape and gradient", function()
     local W, g = dgl.model():parameter({ 2, 2 }, { init = { { 1, 2 }, { 3, 4 } } }), dgl.graph()
     local y = W * dgl.input { { 1, 0 }, { 0, 2 } }

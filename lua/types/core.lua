@@ -60,6 +60,18 @@ function internal.check_options(what, options, known) end
 ---@return string? defect of a table that is no list
 function internal.is_list(value) end
 
+---W·x + b, or W·x without a b.
+---@param W dgl.Operand
+---@param x dgl.Operand
+---@param b? dgl.Operand
+---@return dgl.Expression
+function internal.affine(W, x, b) end
+
+---The first dimension of a value that has a node in the current graph.
+---@param value any
+---@return integer?
+function internal.rows(value) end
+
 ---Whether the value is an expression, a parameter or a tensor.
 ---@param value any
 ---@return boolean

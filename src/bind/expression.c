@@ -83,6 +83,20 @@ static int binary_operator(lua_State *L) {
   return dgl_record_quickly(L, lua_touserdata(L, lua_upvalueindex(2)), 2) || any_operator(L);
 }
 
+/* internal.affine(W, x, b), which spares a layer the list of affine_transform. */
+static int affine(lua_State *L) {
+  const dgl_closure *closure = lua_touserdata(L, lua_upvalueindex(2));
+  return dgl_record(L, dgl_open_binding(L), "affine_transform", closure->entry);
+}
+
+/* internal.rows(x), which spares a check the table of a shape. */
+static int rows(lua_State *L) {
+  const dgl_binding *binding = dgl_open_binding(L);
+  dgl_id id = dgl_to_known_operand(L, binding, 1);
+  if (id) lua_pushinteger(L, dgl_node_at(binding->context->graph, id)->kind->type->shape.dim[0]);
+  return id != 0;
+}
+
 static void set_operators(lua_State *L) {
   for (const operator_row *o = operators; o < operators + DGL_LENGTH(operators); o++) {
     const dgl_entry *entry = dgl_catalog_find(dgl_context_of(L)->catalog, o->row);
@@ -191,6 +205,9 @@ static void make_operand(lua_State *L, int operations, lua_CFunction index) {
 int dgl_open_expression(lua_State *L) {
   enum { INTERNAL = 2, OPERATIONS };
   lua_getfield(L, 1, "internal");
+  dgl_set_functions(L, (const luaL_Reg[]){{"rows", rows}, {NULL, NULL}});
+  dgl_push_operation(L, affine, dgl_catalog_find(dgl_context_of(L)->catalog, "matmul"), NULL);
+  lua_setfield(L, INTERNAL, "affine");
   lua_getfield(L, INTERNAL, "methods");
 
   luaL_getsubtable(L, LUA_REGISTRYINDEX, OURS);

@@ -138,6 +138,20 @@ static dgl_status revive(dgl_graph *g, dgl_id id) {
   return DGL_OK;
 }
 
+/* Sees that each operand has a value or is listed, and clears `may_repeat` unless all of them may. */
+static inline dgl_status ready_operands(dgl_graph *g, dgl_node *node, bool *may_repeat) {
+  const dgl_node *nodes = g->nodes.at;
+  for (int k = 0, inputs = node->run->inputs; k < inputs; k++) {
+    const dgl_node *arg = &nodes[node->run_args[k]];
+    if (!arg->value) {
+      DGL_TRY(arg->twin ? dgl_use_twins(g, node) : revive(g, node->run_args[k]));
+      arg = &nodes[node->run_args[k]];
+    }
+    *may_repeat &= dgl_may_repeat(arg);
+  }
+  return DGL_OK;
+}
+
 static dgl_status list_new(dgl_graph *g, dgl_id first, dgl_id end) {
   if (g->options.autobatch) {
     DGL_TRY(dgl_fuse(g, &(dgl_fusion){first, end, .saves = !g->options.inference}));
@@ -146,16 +160,11 @@ static dgl_status list_new(dgl_graph *g, dgl_id first, dgl_id end) {
   for (dgl_id id = first; id < end; id++) {
     dgl_node *node = dgl_node_at(g, id);
     if ((node->flags & (DGL_SOURCE | DGL_FOLDED | DGL_TRACED | DGL_FACTORED | DGL_BYPRODUCT)) || node->twin) continue;
-    for (int k = 0; k < node->run->inputs; k++) {
-      if (dgl_node_at(g, node->run_args[k])->value) continue;
-      if (dgl_node_at(g, node->run_args[k])->twin)
-        DGL_TRY(dgl_use_twins(g, node));
-      else
-        DGL_TRY(revive(g, node->run_args[k]));
-    }
+    bool may_repeat = g->merger.repeats;
+    DGL_TRY(ready_operands(g, node, &may_repeat));
     if (node->run->copies && g->options.autobatch && !dgl_is_leaf(dgl_node_at(g, node->run_args[0])))
       dgl_give_twin(g, node, node->run_args[0]); /* a parameter's data will change, and no other node's does */
-    else if (g->merger.repeats)
+    else if (may_repeat)
       DGL_TRY(dgl_merge(g, id));
     if (!node->twin) DGL_TRY(list_unit(g, id));
   }

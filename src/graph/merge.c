@@ -80,10 +80,6 @@ dgl_status dgl_merge_lookups(dgl_graph *g, dgl_id first, dgl_id end) {
 dgl_status dgl_merge(dgl_graph *g, dgl_id id) {
   dgl_node *node = dgl_node_at(g, id);
   if ((node->run->flags & DGL_ENTRIES) || !is_comparable(node)) return DGL_OK;
-  for (int k = 0; k < node->run->inputs; k++) {
-    const dgl_node *arg = dgl_node_at(g, node->run_args[k]);
-    if (!(arg->flags & (DGL_REPEATS | DGL_LEAF | DGL_COMMON))) return DGL_OK;
-  }
   node->flags |= DGL_REPEATS;
   if (node->run->has_byproduct) node[-1].flags |= DGL_REPEATS;
   return enter(g, id);

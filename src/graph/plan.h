@@ -31,8 +31,9 @@ dgl_status dgl_regroup(dgl_graph *g, const dgl_fusion *f, dgl_id root, dgl_id by
 /* ---- merge.c ---- */
 
 /* These find the new nodes that repeat an earlier one, as the same word's do, and give each its twin. First the lookups
- * among first..end-1; then, if any has ever repeated, each other node in order, once its `run_args` are free of twins.
- */
+ * among first..end-1; then, if any has ever repeated, each other node in order, once its `run_args` are free of twins,
+ * if all of those may repeat. */
+static inline bool dgl_may_repeat(const dgl_node *node) { return node->flags & (DGL_REPEATS | DGL_LEAF | DGL_COMMON); }
 dgl_status dgl_merge_lookups(dgl_graph *g, dgl_id first, dgl_id end);
 dgl_status dgl_merge(dgl_graph *g, dgl_id id);
 

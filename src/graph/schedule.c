@@ -15,6 +15,7 @@
 #include "graph/plan.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 typedef struct {
   uint32_t source, next; /* `next` is the place of another edge into the same party, or 0 */
@@ -203,57 +204,52 @@ static uint64_t number_turns(scheduler *s, cycle *cycles) {
   return turns;
 }
 
-typedef struct {
-  uint64_t turn;
-  dgl_id id;
-} ticket;
-
-/* One pass of a radix sort, which is stable, on `bits` of the turn from bit `low` on. */
-static void sort_by_bits(const ticket *from, ticket *to, uint32_t count, int low, int bits, uint32_t *start) {
-  uint64_t mask = ((uint64_t)1 << bits) - 1;
-  memset(start, 0, (mask + 1) * sizeof *start);
-  for (uint32_t i = 0; i < count; i++) start[from[i].turn >> low & mask]++;
-  for (uint32_t digit = 0, total = 0; digit <= mask; digit++) {
-    total += start[digit];
-    start[digit] = total - start[digit];
-  }
-  for (uint32_t i = 0; i < count; i++) to[start[from[i].turn >> low & mask]++] = from[i];
+static int compare_turns(const void *a, const void *b) {
+  uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+  return (x > y) - (x < y);
 }
 
-static int bits_for(uint64_t count) { return 64 - __builtin_clzll(count | 1); }
+/* Replaces each turn by its rank among the distinct ones, and gives their number. */
+static dgl_status rank_turns(const scheduler *s, uint64_t *turn, uint64_t *turns) {
+  uint64_t *sorted = dgl_arena_copy(s->scratch, uint64_t, turn, s->units);
+  if (!sorted) return DGL_ENOMEM;
+  qsort(sorted, s->units, sizeof *sorted, compare_turns);
+  *turns = 1;
+  for (uint32_t i = 1; i < s->units; i++)
+    if (sorted[i] != sorted[*turns - 1]) sorted[(*turns)++] = sorted[i];
+  for (uint32_t i = 0; i < s->units; i++)
+    turn[i] = (uint64_t)((uint64_t *)bsearch(&turn[i], sorted, *turns, sizeof *sorted, compare_turns) - sorted);
+  return DGL_OK;
+}
 
-/* There are seldom many more turns than units, and then the sort takes one pass. */
+/* A counting sort. Only a long recurrence through very many signatures leaves most turns empty. */
 static dgl_status sort_into_steps(scheduler *s, dgl_schedule *schedule) {
-  uint32_t n = s->units;
-  int widest = DGL_MIN(bits_for(n) + 1, 24);
-  uint32_t *round = dgl_arena_array(s->scratch, uint32_t, (size_t)n + 1);
+  enum { TURNS_FOR_EACH = 16 };
+  uint32_t n = s->units, *round = dgl_arena_array(s->scratch, uint32_t, n);
+  uint64_t *turn = dgl_arena_array(s->scratch, uint64_t, n);
   cycle *cycles = dgl_arena_zeroed(s->scratch, cycle, s->cycles + 1);
-  ticket *tickets = dgl_arena_array(s->scratch, ticket, 2 * (size_t)n), *spare = tickets + n;
-  if (!round || !cycles || !tickets) return DGL_ENOMEM;
+  if (!round || !turn || !cycles) return DGL_ENOMEM;
   count_rounds(s, round, cycles);
   uint64_t turns = number_turns(s, cycles);
-  int bits = bits_for(turns), each = DGL_MIN(bits, widest);
-  uint32_t *start = dgl_arena_array(s->scratch, uint32_t, (size_t)1 << each);
-  if (!turns || !start) return DGL_ENOMEM;
+  if (!turns) return DGL_ENOMEM;
   for (uint32_t i = 0; i < n; i++) {
     const party *p = &s->party[s->party_of[i]];
-    tickets[i] = (ticket){cycles[p->cycle].first + (uint64_t)round[i] * cycles[p->cycle].parties + p->turn, s->unit[i]};
+    turn[i] = cycles[p->cycle].first + (uint64_t)round[i] * cycles[p->cycle].parties + p->turn;
   }
-  for (int low = 0; low < bits; low += each) {
-    ticket *sorted = spare;
-    sort_by_bits(tickets, sorted, n, low, each, start);
-    spare = tickets;
-    tickets = sorted;
-  }
+  if (turns > (uint64_t)TURNS_FOR_EACH * n) DGL_TRY(rank_turns(s, turn, &turns));
+  uint32_t *start = dgl_arena_zeroed(s->scratch, uint32_t, turns + 1);
+  if (!start) return DGL_ENOMEM;
 
-  uint32_t *order = s->party_of, *first = round, steps = 0; /* neither is needed any more */
-  for (uint32_t i = 0; i < n; i++) {
-    first[steps] = i;
-    steps += i == 0 || tickets[i].turn != tickets[i - 1].turn;
-    order[i] = tickets[i].id;
+  uint32_t *place = round, *order = s->party_of, steps = 0; /* neither is needed any more */
+  for (uint32_t i = 0; i < n; i++) place[i] = start[turn[i] + 1]++;
+  for (uint64_t t = 1; t <= turns; t++) start[t] += start[t - 1];
+  for (uint32_t i = 0; i < n; i++) place[i] += start[turn[i]];
+  for (uint32_t i = 0; i < n; i++) order[place[i]] = s->unit[i];
+  for (uint64_t t = 1; t <= turns; t++) {
+    start[steps + 1] = start[t];
+    steps += start[t] != start[steps];
   }
-  first[steps] = n;
-  *schedule = (dgl_schedule){steps, order, first};
+  *schedule = (dgl_schedule){steps, order, start};
   return DGL_OK;
 }
 

@@ -19,12 +19,36 @@ static dgl_span items_of(const dgl_node *node, dgl_part part) {
   return dgl_strided(part_of(node, part), part == DGL_OF_SAVED ? node->run->form.saved : node->run->size);
 }
 
+/* Whether a node's items go on at the same spacing from the `done` of `run`, which they start if there are none. Nodes
+ * of many items mostly lie one after another, and finding that out node by node spares a table. */
+static bool continues(dgl_span *run, int32_t done, dgl_span own) {
+  if (!done) *run = own;
+  return own.step == run->step && (uintptr_t)own.base == (uintptr_t)run->base + (size_t)done * own.step * sizeof(float);
+}
+
+static bool results_are_even(const dgl_node *nodes, dgl_nodes step, dgl_part part, dgl_span *items) {
+  int32_t done = 0;
+  for (size_t i = 0; i < step.count; done += nodes[step.at[i++]].run->items)
+    if (!continues(items, done, items_of(&nodes[step.at[i]], part))) return false;
+  return true;
+}
+
+static bool operands_are_even(const dgl_node *nodes, dgl_nodes step, int k, dgl_part part, dgl_span *items) {
+  int32_t done = 0;
+  for (size_t i = 0; i < step.count; done += nodes[step.at[i++]].run->items) {
+    const dgl_kind *kind = nodes[step.at[i]].run;
+    const dgl_node *arg = &nodes[nodes[step.at[i]].run_args[k]];
+    int32_t size = kind->x_size[k], total = arg->kind->type->total;
+    bool dense = (int64_t)size * kind->items == total;
+    if (!dense && size != total) return false;
+    if (!continues(items, done, dgl_strided(part_of(arg, part), dense ? size : 0))) return false;
+  }
+  return true;
+}
+
 dgl_status dgl_result_items(dgl_graph *g, dgl_nodes step, int32_t count, dgl_part part, dgl_span *items) {
   const dgl_node *nodes = g->nodes.at;
-  if (step.count == 1) {
-    *items = items_of(&nodes[step.at[0]], part);
-    return DGL_OK;
-  }
+  if ((step.count == 1 || step.count != (size_t)count) && results_are_even(nodes, step, part, items)) return DGL_OK;
   float **table = dgl_arena_array(&g->context->scratch, float *, count), **next = table;
   if (!table) return DGL_ENOMEM;
   if (step.count == (size_t)count) {
@@ -45,9 +69,8 @@ static void list_operand(const dgl_kind *kind, int k, const dgl_node *arg, dgl_p
   ptrdiff_t batch_step = type->shape.batch > 1 ? type->size : 0,
             column_step = dgl_bit(kind->form.shared, k) ? 0 : kind->x_size[k];
   float *start = part_of(arg, part);
-  for (int32_t item = 0; item < kind->items; start += batch_step)
-    for (int32_t column = 0; column < kind->columns; column++)
-      table[(size_t)item++ * gap] = start + column * column_step;
+  for (int32_t left = kind->items, columns = kind->columns; left; left -= columns, start += batch_step)
+    for (int32_t column = 0; column < columns; column++, table += gap) *table = start + column * column_step;
 }
 
 static dgl_status list_items(dgl_graph *g, dgl_nodes step, int32_t count, dgl_part part, dgl_span *items) {
@@ -56,8 +79,13 @@ static dgl_status list_items(dgl_graph *g, dgl_nodes step, int32_t count, dgl_pa
   for (size_t i = 0; i < step.count; i++) {
     const dgl_node *node = dgl_node_at(g, step.at[i]);
     size_t terms = (size_t)node->run->inputs;
-    for (size_t k = 0; k < terms; k++)
-      list_operand(node->run, 0, dgl_node_at(g, node->run_args[k]), part, next + k, terms);
+    for (size_t k = 0; k < terms; k++) {
+      const dgl_node *term = dgl_node_at(g, node->run_args[k]);
+      if (node->run->items == 1)
+        next[k] = part_of(term, part);
+      else
+        list_operand(node->run, 0, term, part, next + k, terms);
+    }
     next += terms * (size_t)node->run->items;
   }
   *items = span_of(table, count);
@@ -72,13 +100,10 @@ dgl_status dgl_operand_items(dgl_graph *g, dgl_nodes step, int32_t count, int k,
     *items = dgl_strided(part_of(arg, part), 0);
     return DGL_OK;
   }
-  if (step.count == 1 && (int64_t)kind->x_size[k] * count == arg->kind->type->total) {
-    *items = dgl_strided(part_of(arg, part), kind->x_size[k]);
-    return DGL_OK;
-  }
+  const dgl_node *nodes = g->nodes.at;
+  if (step.count != (size_t)count && operands_are_even(nodes, step, k, part, items)) return DGL_OK;
   float **table = dgl_arena_array(&g->context->scratch, float *, count), **next = table;
   if (!table) return DGL_ENOMEM;
-  const dgl_node *nodes = g->nodes.at;
   if (step.count == (size_t)count) {
     for (size_t i = 0; i < step.count; i++) table[i] = part_of(&nodes[nodes[step.at[i]].run_args[k]], part);
   } else {
@@ -109,10 +134,12 @@ static dgl_status list_indices(dgl_graph *g, dgl_nodes step, dgl_call *call) {
   for (size_t i = 0; i < step.count; i++) {
     const dgl_node *node = dgl_node_at(g, step.at[i]);
     dgl_indices own = dgl_node_indices(node);
-    for (int32_t item = 0; item < node->run->items; item++) {
-      int32_t list = own.lists == 1 ? 0 : item / node->run->columns;
-      *first++ = listed;
-      for (int32_t j = own.first[list]; j < own.first[list + 1]; j++) index[listed++] = own.at[j];
+    int32_t repeats = own.lists == 1 ? node->run->items : node->run->columns;
+    for (int32_t list = 0; list < own.lists; list++) {
+      for (int32_t from = own.first[list], to = own.first[list + 1], item = 0; item < repeats; item++) {
+        *first++ = listed;
+        for (int32_t j = from; j < to; j++) index[listed++] = own.at[j];
+      }
     }
   }
   *first = listed;

@@ -18,7 +18,7 @@ local Crf = layer.class()
 
 local function as_matrix(self, what, emissions)
   if type(emissions) == "table" then emissions = dgl.concatenate_cols(emissions) end
-  local shape = layer.check_rows(what, "the emissions", emissions, self.tags)
+  local shape = layer.checked_shape(what, "the emissions", emissions, self.tags)
   return emissions, shape[2] or 1, shape.batch
 end
 

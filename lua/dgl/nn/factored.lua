@@ -24,7 +24,7 @@ local factored = { Factored = Factored }
 ---@param x dgl.Operand
 ---@return dgl.Expression
 function factored.certain(self, x)
-  local shape = layer.check_rows(self.what, "the input", x, self.input)
+  local shape = layer.checked_shape(self.what, "the input", x, self.input)
   shape[1] = 1
   return layer.on_device(dgl.zeros(shape), x:device())
 end
@@ -51,7 +51,7 @@ function Factored:neg_log_softmax(x, id)
   if type(id) ~= "table" then return word_loss(self, x, id) end
   options.check_list("neg_log_softmax", "the ids", id)
   if #id == 1 then return word_loss(self, x, id[1]) end
-  local batch, losses = layer.check_rows("neg_log_softmax", "the input", x, self.input).batch, {}
+  local batch, losses = layer.checked_shape("neg_log_softmax", "the input", x, self.input).batch, {}
   if #id == 0 or batch > 1 and batch ~= #id then
     raise(("neg_log_softmax: %d ids do not fit a batch of %d"):format(#id, batch))
   end
@@ -103,7 +103,7 @@ end
 ---@return any # an id drawn from p, or for a batch a list of them
 function Factored:sample(x)
   check_self("sample", self, Factored)
-  local shape = layer.check_rows("sample", "the input", x, self.input)
+  local shape = layer.checked_shape("sample", "the input", x, self.input)
   if (shape[2] or 1) > 1 then raise("sample: the input must be a vector, got " .. layer.shape_text(shape)) end
   if shape.batch == 1 then return sample_word(self.root, x) end
   local ids = {}

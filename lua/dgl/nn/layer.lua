@@ -3,7 +3,7 @@ local check_self = require "dgl.check_self"
 local dgl = require "dgl.core"
 local show = require("dgl.nn.options").show
 
-local raise = dgl.internal.raise
+local raise, rows_of = dgl.internal.raise, dgl.internal.rows
 
 ---@class dgl.nn.Layer
 ---@field model dgl.Model the layer's own sub-collection
@@ -55,12 +55,7 @@ function layer.matrix(model, name, rows, columns) return model:parameter({ rows,
 ---@return dgl.Parameter
 function layer.vector(model, name, size, value) return model:parameter(size, { name = name, init = value or 0 }) end
 
----W·x + b, or W·x without a b.
----@param W dgl.Operand
----@param x dgl.Operand
----@param b? dgl.Operand
----@return dgl.Expression
-function layer.affine(W, x, b) return b and dgl.affine_transform { b, W, x } or W * x end
+layer.affine = dgl.internal.affine
 
 ---Constants and draws are made on the default device, which need not be the layer's.
 ---@param e dgl.Expression
@@ -72,19 +67,28 @@ function layer.on_device(e, device) return e:device() == device and e or e:to_de
 ---@return string
 function layer.shape_text(shape) return "{" .. table.concat(shape, ", ") .. "}" end
 
----Raises unless x is an operand with that many rows.
+---The shape of x, which must be an operand with that many rows.
 ---@param what string
 ---@param name string of the operand, for the message
 ---@param x any
 ---@param rows integer
 ---@return dgl.Shape
-function layer.check_rows(what, name, x, rows)
+function layer.checked_shape(what, name, x, rows)
   if not dgl.internal.is_operand(x) then raise(("%s: %s must be an expression, got %s"):format(what, name, show(x))) end
   local shape = x:shape()
   if shape[1] ~= rows then
     raise(("%s: %s must have %d rows, got %s"):format(what, name, rows, layer.shape_text(shape)))
   end
   return shape
+end
+
+---The same check, where the shape is not needed.
+---@param what string
+---@param name string
+---@param x any
+---@param rows integer
+function layer.check_rows(what, name, x, rows)
+  if rows_of(x) ~= rows then layer.checked_shape(what, name, x, rows) end
 end
 
 ---@param o { what: string, heads: integer, input: integer } the options of a layer with attention

@@ -8,7 +8,9 @@ local options = require "dgl.nn.options"
 ---@overload fun(x: dgl.Operand): dgl.Expression
 local Linear = layer.class()
 
-function Linear:__call(x) return layer.affine(self.W, x, self.b) end
+local affine = layer.affine
+
+function Linear:__call(x) return affine(self.W, x, self.b) end
 
 ---@class dgl.nn.LinearOptions
 ---@field input integer

@@ -43,7 +43,8 @@ function State:step(x, aux)
   end
   local steps = self[SEQUENCE]
   local h, c = steps[1](x, self[3], self[4])
-  local state = { steps, self, h, c }
+  if not steps[2] then return setmetatable({ steps, self, h, c }, State) end
+  local state = { steps, self, h, c, nil, nil } -- to grow a table costs more than to record a step
   for l = 2, #steps do
     h, c = steps[l](h, self[2 * l + 1], self[2 * l + 2])
     state[2 * l + 1], state[2 * l + 2] = h, c

@@ -27,33 +27,46 @@ local Transformer = layer.class()
 
 local BY_COLUMNS = { dim = 1, eps = 1e-5 }
 
-local function residual(self, part, x, apply)
-  local gain, shift = table.unpack(self.norms[part])
-  if self.norm_first then return x + dgl.dropout(apply(dgl.layer_norm(x, gain, shift, BY_COLUMNS)), self.rate) end
-  return dgl.layer_norm(x + dgl.dropout(apply(x), self.rate), gain, shift, BY_COLUMNS)
+local INPUTS, MEMORY_INPUTS, NONE = { "mask", "memory", "memory_mask" }, { "memory", "memory_mask" }, {}
+
+local function normalised(self, part, x)
+  local norm = self.norms[part]
+  return dgl.layer_norm(x, norm[1], norm[2], BY_COLUMNS)
 end
 
--- The layer as a function of x and the earlier keys, with the memory projected once for all its calls.
-local function bind(self, inputs, known)
-  internal.check_options(self.what, inputs, known)
-  inputs = inputs or {}
+-- What a part of the layer reads, and then what it makes of x.
+local function before(self, part, x) return self.norm_first and normalised(self, part, x) or x end
+
+local function after(self, part, x, result)
+  x = x + (self.rate > 0 and dgl.dropout(result, self.rate) or result)
+  return self.norm_first and x or normalised(self, part, x)
+end
+
+-- Checks the inputs, and projects the memory once for all the calls that use it.
+local function keep_memory(self, inputs, known)
+  if inputs ~= NONE then internal.check_options(self.what, inputs, known) end
   if self.cross and not inputs.memory then internal.raise(self.what .. ": the layer needs a memory") end
   if not self.cross and (inputs.memory or inputs.memory_mask) then
     internal.raise(self.what .. ": the layer was made without the option memory")
   end
-  local memory, mask, memory_mask = self.cross and self.cross:keep(inputs.memory), inputs.mask, inputs.memory_mask
-  return function(x, kept)
-    layer.check_rows(self.what, "the input", x, self.attention.size)
-    x = residual(self, "attention", x, function(y)
-      kept = self.attention:keep(y, kept)
-      return self.attention:attend(y, kept, mask)
-    end)
-    if memory then x = residual(self, "cross", x, function(y) return self.cross:attend(y, memory, memory_mask) end) end
-    return residual(self, "mlp", x, self.mlp), kept
-  end
+  return self.cross and self.cross:keep(inputs.memory)
 end
 
-function Transformer:__call(x, inputs) return (bind(self, inputs, { "mask", "memory", "memory_mask" })(x)) end
+-- Also returns the keys and values, after the earlier ones that were `kept`.
+local function apply(self, x, kept, mask, memory, memory_mask)
+  layer.check_rows(self.what, "the input", x, self.attention.size)
+  local seen = before(self, "attention", x)
+  kept = self.attention:keep(seen, kept)
+  x = after(self, "attention", x, self.attention:attend(seen, kept, mask))
+  if memory then x = after(self, "cross", x, self.cross:attend(before(self, "cross", x), memory, memory_mask)) end
+  return after(self, "mlp", x, self.mlp(before(self, "mlp", x))), kept
+end
+
+function Transformer:__call(x, inputs)
+  if inputs == nil then inputs = NONE end
+  local memory = keep_memory(self, inputs, INPUTS)
+  return (apply(self, x, nil, inputs.mask, memory, inputs.memory_mask))
+end
 
 ---Starts a causal layer that goes position by position.
 ---@param initial? dgl.nn.Kept from `state:detach()`
@@ -61,7 +74,10 @@ function Transformer:__call(x, inputs) return (bind(self, inputs, { "mask", "mem
 ---@return dgl.nn.DecodingState
 function Transformer:start(initial, inputs)
   check_self("start", self, Transformer)
-  return decoding.first_state(self.attention, initial, bind(self, inputs, { "memory", "memory_mask" }))
+  if inputs == nil then inputs = NONE end
+  local memory, memory_mask = keep_memory(self, inputs, MEMORY_INPUTS), inputs.memory_mask
+  local function advance(x, kept) return apply(self, x, kept, nil, memory, memory_mask) end
+  return decoding.first_state(self.attention, initial, advance)
 end
 
 ---@param rate number

@@ -3,7 +3,7 @@
 #define DGL_CPU_SIMD_LINES_H
 
 #include "cpu/simd/vector.h"
-#include "device/commands.h"
+#include "cpu/spread.h"
 
 /* y (+)= x. The last vector overlaps the one before, which is quicker than a part of one; so it is read first. */
 INLINE void put_line(float *y, const float *x, ptrdiff_t length, bool add) {
@@ -24,6 +24,15 @@ INLINE void put_line(float *y, const float *x, ptrdiff_t length, bool add) {
     }
     store(y + last, end);
   }
+}
+
+/* Asks for a later one of a patch's items, if they are listed and short. A large lookup's entries are each a miss in
+ * the cache, and too short for the processor to see it coming. */
+INLINE void prefetch_item(const dgl_span *s, int32_t i, dgl_patch patch) {
+  enum { AHEAD = 6, LONGEST = 256, LINE = 16 };
+  if (!s->table || i + AHEAD >= patch.end || patch.to - patch.from > LONGEST) return;
+  const float *item = dgl_item(s, i + AHEAD);
+  for (int32_t at = patch.from; at < patch.to; at += LINE) __builtin_prefetch(item + at);
 }
 
 /* The same as setting, where y has room for a whole last vector. */

@@ -75,6 +75,7 @@ static void put_items(const void *command, dgl_patch patch) {
   const dgl_sum_command c = *(const dgl_sum_command *)command; /* no store can change a copy */
   ptrdiff_t width = patch.to - patch.from;
   for (int32_t i = patch.first; i < patch.end; i++) {
+    prefetch_item(&c.x, i, patch);
     float *y = dgl_item(&c.y, i) + patch.from;
     const float *x = dgl_item(&c.x, i) + patch.from;
     if (width == 1)

@@ -1,5 +1,6 @@
 /* The update command: one pass over the values, the gradient and the state for each rule of rules.def. */
 #include "cpu/simd/kernels.h"
+#include "cpu/simd/lines.h"
 #include "device/formulas.h"
 
 typedef dgl_trained rule(const dgl_update_command *c, dgl_trained old, float gradient);
@@ -35,6 +36,8 @@ INLINE void step_patch(rule *step, int states, const dgl_update_command *command
   const dgl_update_command c = *command; /* no store can change a copy, so its numbers stay in registers */
   bool has_gradient = dgl_span_exists(&c.gradient);
   for (int32_t i = patch.first; i < patch.end; i++) {
+    prefetch_item(&c.value, i, patch);
+    UNROLLED for (int s = 0; s < states; s++) prefetch_item(&c.state[s], i, patch);
     float *p[CHANGED] = {dgl_item(&c.value, i)};
     UNROLLED for (int s = 0; s < states; s++) p[1 + s] = dgl_item(&c.state[s], i);
     const float *gradient = has_gradient ? dgl_item(&c.gradient, i) + patch.from : zeros;
