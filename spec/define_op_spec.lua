@@ -99,6 +99,22 @@ describe("define_op", function()
     end
   end)
 
+  it("works after only a finalizer has held it", function()
+    local product = expect.collected(define)
+    collectgarbage()
+    assert.same({ 1, 4 }, product(p, p):value():flat())
+  end)
+
+  it("that fails leaves the nodes beside it readable, after an update too", function()
+    local failing = define { forward = function() error "no value" end }
+    local beside, failed = p * 3, failing(p, p):tanh()
+    p:sum_elems():backward()
+    dgl.trainer.sgd(model):update()
+    p:value()
+    assert.same({ 3, 6 }, beside:value():flat())
+    assert.has_error(function() failed:value() end)
+  end)
+
   describe("with check_gradients", function()
     it("passes when right, with dropout and a frozen parameter, and changes no value", function()
       local frozen = model:parameter(2)

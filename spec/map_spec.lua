@@ -253,10 +253,20 @@ describe("dgl.map", function()
       function Meter:add(i) self.sum = self.sum + read(i) end
       local meter = setmetatable({ sum = 0 }, Meter)
       global_list = {}
+      local groups, key = { { total = 0 }, { total = 0 } }, function(i) return i %% 2 + 1 end
+      local count = 0
+      local actions = { function(i) count = count + read(i) end, function(i) tally = (tally or 0) + read(i) end }
       return function(i) %s end]]
 
     local function call_of(body)
-      return assert(load(PRELUDE:format(body), "=case", "t", { table = table, setmetatable = setmetatable }))(read)
+      return assert(
+        load(
+          PRELUDE:format(body),
+          "=case",
+          "t",
+          { table = table, math = math, pcall = pcall, setmetatable = setmetatable }
+        )
+      )(read)
     end
 
     for body, message in pairs {
@@ -272,6 +282,14 @@ describe("dgl.map", function()
       ["box[1] = box[1] + read(i)"] = 'assigned to "box"',
       ["meter:add(i)"] = 'assigned to "meter.sum"',
       ["local k = 'k' .. i % 2; sums[k] = (sums[k] or 0) + read(i)"] = 'added to entries of "sums"',
+      ["groups[i % 2 + 1].total = groups[i % 2 + 1].total * 0.5 + read(i)"] = 'assigned to "total" at case:12',
+      ["groups[key(i)].most = math.max(groups[key(i)].most or 0, 1) + read(i)"] = 'assigned to "most"',
+      ["local g = groups[key(i)]; g.total = math.max(g.total, read(i))"] = 'assigned to "total"',
+      ["local g = groups[key(i)]; g[#g + 1] = read(i)"] = "assigned to an entry of a table",
+      ["local g = groups[key(i)]\nlocal old = g.total\npcall(read, i)\ng.total = old + 1"] = '"total" at case:14',
+      ["local g = groups[key(i)]; for _ = 2, i do read(i) end\ng.total = g.total + read(i) + read(i) + read(i)"] = '"total"',
+      ["actions[i // i](i)"] = 'assigned to "count" at case:11',
+      ["actions[i // i + 1](i)"] = 'assigned to "tally" at case:11',
     } do
       it(body, function()
         expect.error(message, function() dgl.map(range(3), call_of(body)) end)
@@ -285,8 +303,19 @@ describe("dgl.map", function()
       local function add(item, i) sums[i] = sums[i] + read(item) end
       dgl.map(range(3), add)
       assert.same({ 10 + read(1), 20 + read(2), 30 + read(3) }, sums)
-      expect.error('added to entries of "sums"', function()
+      expect.error("assigned to an entry of a table", function()
         dgl.map(range(2), function() dgl.map({ 1 }, add) end)
+      end)
+    end)
+
+    it("also among the items, unless each is a call's own", function()
+      local function add(item) item.sum = item.sum + read(1) end
+      local shared = { sum = 0 }
+      dgl.map({ shared, { sum = 0 } }, add)
+      assert.equal(1, shared.sum)
+      expect.error('assigned to "sum" at spec/map_spec.lua', function() dgl.map({ shared, shared }, add) end)
+      expect.error('assigned to "sum"', function()
+        dgl.map({ shared, shared }, function(item) dgl.map({ item }, add) end)
       end)
     end)
 
@@ -301,6 +330,11 @@ describe("dgl.map", function()
         "read(i); stats.n = stats.n + 1",
         "local value = read(i); stats.total = stats.total + value",
         "sums['k' .. i] = 2 * read(i)",
+        "local g = groups[key(i)]; g.cache = g.cache or read(i)",
+        "local g = groups[key(i)]; local value = read(i); g.total = g.total + value; g[#g + 1] = value",
+        "local g = groups[key(i)]; g.total = read(i) + g.total",
+        "groups[key(i)].total = stats.n + read(i)",
+        "if i < 3 then groups[i].total = groups[i].total + read(i) end",
         "local own = { total = 0 }; own.total = own.total + read(i); own[#own + 1] = read(i); return stats.total",
       } do
         assert.has_no.errors(function() dgl.map(range(3), call_of(body)) end, body)

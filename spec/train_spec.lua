@@ -46,6 +46,16 @@ describe("dgl.train", function()
     assert.equal(3, select(2, climb({ 1, 2, 7, 4 }, { mode = "max" })))
   end)
 
+  it("refuses a folder while another run is using it, and no longer, even if that one fails", function()
+    local folder <close> = files.temporary_folder()
+    local function intrude()
+      fails("another run is using the folder " .. folder.path, { 1 }, { folder = folder.path })
+      error "stopped"
+    end
+    fails("stopped", { 1 }, { folder = folder.path, evaluate = intrude })
+    assert.equal(1, climb({ 1 }, { folder = folder.path, evaluate = function() return 1 end }).best)
+  end)
+
   it("keeps the last epoch if there is no score", function()
     local folder <close> = files.temporary_folder()
     local result, weight = climb({ 1, 2, 3 }, function(o)

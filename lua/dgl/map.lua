@@ -1,6 +1,7 @@
 ---dgl.map: the checks and messages round the scheduler in src/bind/map.c.
 local internal = require("dgl.core").internal
 local options = require "dgl.nn.options"
+local pending = require "dgl.captures.pending"
 local watch = require "dgl.captures.watch"
 
 local LOST = "map: the function %s, which its calls share. They take turns at each read of a value, so an update can be "
@@ -24,9 +25,9 @@ return function(list, body)
   options.check_list("map", nil, list)
   if type(body) ~= "function" then internal.raise("map: expected a function, got " .. options.show(body)) end
   local find_change = #list > 1 and watch(body)
-  local results, outcome, item, traceback = internal.interleave(list, body)
-  if not results then return raise_again(outcome, item, traceback) end
-  local change = outcome and find_change and find_change()
+  local results, outcome, detail, traceback = internal.interleave(list, body, pending.sites, pending.note)
+  if not results then return raise_again(outcome, detail, traceback) end
+  local change = outcome and find_change and find_change() or detail
   if change then internal.raise(LOST:format(change)) end
   return results
 end

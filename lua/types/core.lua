@@ -111,6 +111,11 @@ function internal.same_file(a, b) end
 ---@return integer? value nil unless the text is all digits, and fits an integer
 function internal.whole_number(text) end
 
+---Locks an open file until it is closed. False if another has the lock.
+---@param file file*
+---@return boolean
+function internal.lock_file(file) end
+
 ---The order of bytes, in every locale.
 ---@param a string
 ---@param b string
@@ -178,11 +183,13 @@ function internal.scan(step, inputs, outputs, backward) end
 ---Runs `body` on each item, in coroutines that take turns at each read.
 ---@param list any[]
 ---@param body function
+---@param sites table<function, table|false> see `dgl.captures.pending`
+---@param note function
 ---@return any[]? results nil after an error
 ---@return any outcome whether the calls interleaved, or the error
----@return integer? item whose call failed
+---@return any detail the first update that was lost, or the item whose call failed
 ---@return string? traceback
-function internal.interleave(list, body) end
+function internal.interleave(list, body, sites, note) end
 
 ---@return boolean
 function internal.is_inference() end

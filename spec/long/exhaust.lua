@@ -85,10 +85,12 @@ local SCENARIOS = {
     return dgl.map(SENTENCES, loss_of)
   end),
   block = step(function(s)
-    local cell = dgl.block(function(x, state)
-      local c = dgl.cmult(dgl.logistic(s.W * x + s.b), state.c) + x:dropout(0.5)
-      return { c = c, h = c:tanh() }
-    end)
+    s.cell = s.cell
+      or dgl.block(function(x, state)
+        local c = dgl.cmult(dgl.logistic(s.W * x + s.b), state.c) + x:dropout(0.5)
+        return { c = c, h = c:tanh() }
+      end)
+    local cell = s.cell
     return { cell(s.words[2], cell(s.words[1], { c = s.b })).h:squared_norm(), cell(s.b, { c = s.b }).c[1] }
   end),
   define_op = step(function(s)

@@ -66,6 +66,31 @@ local function invertible(r, x)
   return small(part:transpose() * r:like(part)) + dgl.input(identity, { size, size })
 end
 
+local function each_element(f, x, ...)
+  local flat, others = x:flat(), { ... }
+  for k, other in ipairs(others) do
+    others[k] = other:flat()
+  end
+  for i, value in ipairs(flat) do
+    flat[i] = f(value, others[1][i], others[2] and others[2][i])
+  end
+  return dgl.tensor(flat, x:shape())
+end
+
+local sine_times = dgl.define_op {
+  name = "sine_times",
+  shape = function(x) return x end,
+  forward = function(x, y)
+    return each_element(function(a, b) return math.sin(a) * b end, x, y)
+  end,
+  backward = function(xs, _, dy)
+    return {
+      each_element(function(a, b, d) return math.cos(a) * b * d end, xs[1], xs[2], dy),
+      each_element(function(_, a, d) return math.sin(a) * d end, xs[2], xs[1], dy),
+    }
+  end,
+}
+
 -- What the planner has a rule for.
 local PLANNED = {
   function(r) return r:parameter({ r:choose(SIZES) }, ENTRIES)[r.draw(ENTRIES)] end,
@@ -211,6 +236,7 @@ local OTHERS = {
   function(r, x) return dgl.crf_loss(narrow(x), square_matrix(r, x), r:indices(rows(x), math.min(columns(x), 3))) * 0.1 end,
   function(r, x) return dgl.crf_decode(apart(r, x), small(square_matrix(r, x))) / rows(x) end,
   function(r, x) return rows(x) > 1 and dgl.ctc_loss(narrow(x):log_softmax(), { 1 + r.draw(rows(x) - 1) }) * 0.1 or x end,
+  function(r, x) return sine_times(x, r:like(x)) end,
   function(_, x) return x:to_device("CPU"):tanh():to_device(x:device()) end,
 }
 
@@ -248,6 +274,7 @@ local STEERED = {
   function(r, x) return dgl[r:choose { "round", "ceil", "floor" }](between(r, x), "straight_through_gradient") end,
   function(r, x) return apart(r, x):argmax "straight_through_gradient" end,
   function(r, x) return weights(r, x):const() * x end,
+  function(r) return r:parameter({ 8, 8 }):const() end,
   function(r, x) return square_matrix(r, x):const():transpose() * x + square_matrix(r, x) * x end,
   function(r) return r:parameter({ 8 }, ENTRIES):const(r.draw(ENTRIES)) end,
 }

@@ -102,6 +102,7 @@ function Run:choose_moves(most)
   for i = 1, 2 + self.draw(most) do
     self.moves[i] = self:choose(self.draw(3) == 1 and moves.planned or self:choose(kinds))
   end
+  if self.options.subprograms then table.move(moves.planned, #moves.planned - 1, #moves.planned, 1, self.moves) end
 end
 
 function Run:move()
@@ -144,8 +145,8 @@ local programs = { generator = generator }
 ---expressions. The function calls `pause(e, run)` at random places, where a spec may read a value or branch off. Given
 ---a scalar `first`, it adds that to its first expression, and does not seed.
 ---
----Options: a `steady` program draws nothing; an `honest` one's gradients are the slopes of its loss; and with
----`no_blocks`, functions are called as they are.
+---Options: a `steady` program draws nothing; an `honest` one's gradients are the slopes of its loss; with
+---`no_blocks`, functions are called as they are; and with `subprograms`, there are many of those.
 function programs.new(seed, length, options)
   local shared = { seed = seed, model = dgl.model(), made = {}, blocks = {}, options = options or {}, depth = 0 }
   setmetatable(shared, Run)

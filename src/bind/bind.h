@@ -138,11 +138,11 @@ static inline void dgl_check_tensor_fits(lua_State *L, const dgl_shape *shape, s
 typedef struct {
   char s[128];
 } dgl_graph_note;
-dgl_graph_note dgl_note_on_graph(const dgl_graph *g);
+dgl_graph_note dgl_note_on_graph(dgl_graph *g);
 
 /* After each update and each read, these warn a script that seems never to start a new graph. */
 void dgl_mind_update(lua_State *L);
-void dgl_mind_read(lua_State *L, const dgl_graph *g);
+void dgl_mind_read(lua_State *L, dgl_graph *g);
 
 /* ---- arguments.c: each raises an error that starts with `what` and names `name` ---- */
 

@@ -14,10 +14,9 @@ DGL_HOT dgl_id node_at(lua_State *L, const dgl_graph *g, int index) {
 
 static void describe_surroundings(dgl_describer *d, dgl_block *self) {
   dgl_binding *b = d->binding;
-  for (size_t k = 1; k < b->ids.count; k++) {
-    size_t first = dgl_first_equal(self, b->ids.at, k);
-    if (first < k) dgl_add_word(d->L, b, (uint64_t)1 << 63 | first << 32 | k);
-  }
+  const int32_t *first = dgl_find_equal_inputs(d->L, b, b->ids.at, b->ids.count);
+  for (size_t k = 1; k < b->ids.count; k++)
+    if ((size_t)first[k] < k) dgl_add_word(d->L, b, (uint64_t)1 << 63 | (uint64_t)first[k] << 32 | k);
   dgl_add_word(d->L, b, (uintptr_t)b->context->device);
   dgl_describe_own_function(d, &self->settled);
 }

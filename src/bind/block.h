@@ -30,12 +30,9 @@ typedef struct {
 
 static inline dgl_block *dgl_block_of(lua_State *L) { return lua_touserdata(L, lua_upvalueindex(DGL_BLOCK_STATE)); }
 
-/* The place of the first input that is the same node as input k. The function could tell, by `==`. */
-static inline size_t dgl_first_equal(const dgl_block *self, const dgl_id *input, size_t k) {
-  size_t first = self->own ? k : 0;
-  while (input[first] != input[k]) first++;
-  return first;
-}
+/* For each input, the place of the first that is the same node. The function could tell, by `==`. The list is the
+ * binding's `indices`. */
+const int32_t *dgl_find_equal_inputs(lua_State *L, dgl_binding *b, const dgl_id *input, size_t count);
 
 /* Runs the function on stand-ins for the first `arguments` values of the stack. The binding's `words` and `ids` hold
  * their description and their inputs, and afterwards `ids` still does. */

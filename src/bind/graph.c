@@ -71,7 +71,7 @@ static int graph_close(lua_State *L) {
 }
 
 static int graph_tostring(lua_State *L) {
-  const dgl_graph *g = dgl_graph_find(dgl_context_of(L), check_serial(L, "tostring"));
+  dgl_graph *g = dgl_graph_find(dgl_context_of(L), check_serial(L, "tostring"));
   bool with_profile = g && g->context->profiling > 1;
   lua_pushfstring(L, g ? "graph of %I nodes" : "ended graph", (lua_Integer)(g ? dgl_graph_size(g) : 0));
   if (!with_profile) return 1;

@@ -4,14 +4,15 @@
  * A map inside a call waits as that call, so one plan serves all levels. The outermost that can is the root. */
 #include "bind/expression.h"
 
-enum { POOL = 2, CLOSER };                            /* upvalues */
-enum { LIST = 1, FUNCTION, RESULTS, STATE, THREADS }; /* the stack */
-enum { MOST_IDLE = 1024 };
+enum { POOL = 2, CLOSER };                                                       /* upvalues */
+enum { LIST = 1, FUNCTION, SITES, NOTE, LOST, CHECKS, RESULTS, STATE, THREADS }; /* the stack */
+enum { MOST_IDLE = 1024, GUARDED_FRAMES = 32 };
 
 typedef struct {
   lua_State *thread; /* NULL once it has ended */
   int32_t item;
   dgl_id wanted;
+  bool guarded; /* CHECKS has a list for its item */
 } call;
 
 typedef struct dgl_map {
@@ -81,6 +82,49 @@ static int close_calls(lua_State *L) {
   return 0;
 }
 
+/* ---- Assignments that a call is in the middle of while it waits; see lua/dgl/captures/pending.lua ---- */
+
+static void note_frame(lua_State *L, call *c, int level, int function, int line) {
+  lua_pushvalue(L, NOTE);
+  if (!c->guarded) {
+    lua_newtable(L);
+    lua_rawseti(L, CHECKS, c->item);
+    c->guarded = true;
+  }
+  lua_rawgeti(L, CHECKS, c->item);
+  lua_rawgeti(L, THREADS, c->item);
+  lua_pushinteger(L, level);
+  lua_pushvalue(L, function);
+  lua_pushinteger(L, line);
+  lua_call(L, 5, 0);
+}
+
+/* Finding a frame takes time in proportion to its level, so only the innermost are looked at. */
+static void guard(lua_State *L, call *c) {
+  int function = lua_gettop(L) + 1;
+  lua_Debug frame;
+  for (int level = 1; level <= GUARDED_FRAMES && lua_getstack(c->thread, level, &frame); level++) {
+    lua_getinfo(c->thread, "f", &frame);
+    lua_xmove(c->thread, L, 1);
+    lua_pushvalue(L, function);
+    if (lua_gettable(L, SITES) == LUA_TTABLE && lua_getstack(c->thread, level, &frame) &&
+        lua_getinfo(c->thread, "l", &frame) && lua_rawgeti(L, -1, frame.currentline) != LUA_TNIL)
+      note_frame(L, c, level, function, frame.currentline);
+    lua_settop(L, function - 1);
+  }
+}
+
+static void check_guards(lua_State *L, call *c) {
+  int top = lua_gettop(L);
+  c->guarded = false;
+  lua_rawgeti(L, CHECKS, c->item);
+  for (lua_Integer k = 1; lua_isnil(L, LOST) && lua_rawgeti(L, top + 1, k) != LUA_TNIL; k++) {
+    lua_call(L, 0, 1);
+    lua_replace(L, LOST);
+  }
+  lua_settop(L, top);
+}
+
 /* ---- Running ---- */
 
 /* Runs a call until it waits or returns. False if it failed, with the error on top of its stack. */
@@ -88,6 +132,7 @@ static bool advance(lua_State *L, dgl_binding *b, map *m, call *c, int arguments
   map *outer = b->map;
   lua_State *thread = c->thread;
   int results;
+  if (c->guarded) check_guards(L, c);
   m->interleaved |= m->waiting > 1;
   m->running = thread;
   m->wanted = 0;
@@ -99,6 +144,7 @@ static bool advance(lua_State *L, dgl_binding *b, map *m, call *c, int arguments
   c->wanted = m->wanted;
   if (status == LUA_YIELD && !c->wanted)
     dgl_raise(L, "map: the call for item %d yielded; only a read of a value may", c->item);
+  if (status == LUA_YIELD) guard(L, c);
   if (status != LUA_OK) return status == LUA_YIELD;
   c->thread = NULL;
   m->waiting--;
@@ -111,7 +157,7 @@ static bool advance(lua_State *L, dgl_binding *b, map *m, call *c, int arguments
 
 static int report_failure(lua_State *L, const call *c) {
   lua_pushnil(L);
-  lua_pushvalue(c->thread, -1);
+  if (lua_checkstack(c->thread, 1)) lua_pushvalue(c->thread, -1); /* closing the call wants the error too */
   lua_xmove(c->thread, L, 1);
   lua_pushinteger(L, c->item);
   luaL_traceback(L, c->thread, NULL, 0);
@@ -153,13 +199,17 @@ static int run_rounds(lua_State *L, int status, lua_KContext unused) {
   }
   lua_pushvalue(L, RESULTS);
   lua_pushboolean(L, m->interleaved);
-  return 2;
+  lua_pushvalue(L, LOST);
+  return 3;
 }
 
-/* Returns the results and whether the calls interleaved; or nil, the first error, its item and its traceback. */
+/* Returns the results, whether the calls interleaved, and the first update that was lost; or nil, the first error, its
+ * item and its traceback. */
 static int interleave(lua_State *L) {
   dgl_binding *b = dgl_open_binding(L);
-  lua_settop(L, FUNCTION);
+  lua_settop(L, NOTE);
+  lua_pushnil(L);
+  lua_newtable(L);
   lua_Integer items = luaL_len(L, LIST);
   if (items < 0 || items > INT32_MAX) dgl_raise(L, "map: the list has the length %lld", items);
   lua_createtable(L, (int)items, 0);

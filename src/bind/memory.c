@@ -38,7 +38,7 @@ bool dgl_collect_to_retry(lua_State *L, dgl_status status) {
 
 /* ---- A graph that is never ended ---- */
 
-dgl_graph_note dgl_note_on_graph(const dgl_graph *g) {
+dgl_graph_note dgl_note_on_graph(dgl_graph *g) {
   enum { WORTH_A_WORD = 256 << 10 };
   dgl_graph_note note = {""};
   size_t bytes = dgl_graph_bytes(g);
@@ -63,7 +63,7 @@ static void warn(lua_State *L, const char *text) {
   lua_settop(L, top);
 }
 
-static void warn_of_growth(lua_State *L, const dgl_graph *g, uint64_t count, const char *events) {
+static void warn_of_growth(lua_State *L, dgl_graph *g, uint64_t count, const char *events) {
   char text[DGL_MESSAGE_SIZE];
   (void)snprintf(text, sizeof text, "memory has grown over %llu %s: %s", (unsigned long long)count, events,
                  dgl_note_on_graph(g).s);
@@ -73,7 +73,7 @@ static void warn_of_growth(lua_State *L, const dgl_graph *g, uint64_t count, con
 void dgl_mind_update(lua_State *L) {
   enum { FEW = 10, LARGE = 64 << 20, MANY = 2000 };
   dgl_growth *growth = &dgl_binding_of(L)->growth;
-  const dgl_graph *g = dgl_context_of(L)->graph;
+  dgl_graph *g = dgl_context_of(L)->graph;
   bool same = growth->graph == g->serial && g->nodes.count >= growth->nodes;
   growth->updates = same ? growth->updates + (g->nodes.count > growth->nodes) : 1;
   growth->graph = g->serial;
@@ -82,7 +82,7 @@ void dgl_mind_update(lua_State *L) {
     warn_of_growth(L, g, growth->updates, "updates");
 }
 
-void dgl_mind_read(lua_State *L, const dgl_graph *g) {
+void dgl_mind_read(lua_State *L, dgl_graph *g) {
   enum { MANY = 100, LARGE = 1 << 30 };
   if (g->reads >= MANY && g->context->env.used >= LARGE && !dgl_binding_of(L)->growth.told &&
       dgl_graph_bytes(g) >= LARGE)

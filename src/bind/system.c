@@ -1,9 +1,11 @@
 /* What dgl's Lua modules need, and Lua's own library lacks. */
 #include <errno.h>
+#include <fcntl.h>
 #include <regex.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -70,6 +72,16 @@ static int same_file(lua_State *L) {
   return 1;
 }
 
+/* The lock lasts until the file is closed or the process ends, and no program that it runs inherits it. Returns false
+ * only if another has it, so that a file system without locks can still be used. */
+static int lock_file(lua_State *L) {
+  const luaL_Stream *stream = luaL_checkudata(L, 1, LUA_FILEHANDLE);
+  luaL_argcheck(L, stream->closef, 1, "the file is closed");
+  (void)fcntl(fileno(stream->f), F_SETFD, FD_CLOEXEC);
+  lua_pushboolean(L, flock(fileno(stream->f), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
+  return 1;
+}
+
 /* An empty list with room, which saves growing it again and again. */
 static int new_list(lua_State *L) {
   lua_createtable(L, (int)dgl_check_integer(L, "new_list", "the length", 1, 0, INT32_MAX), 0);
@@ -77,13 +89,9 @@ static int new_list(lua_State *L) {
 }
 
 int dgl_open_system(lua_State *L) {
-  static const luaL_Reg functions[] = {{"is_terminal", is_terminal},
-                                       {"spawn", spawn},
-                                       {"matches_whole", matches_whole},
-                                       {"new_list", new_list},
-                                       {"make_folder", make_folder},
-                                       {"same_file", same_file},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"is_terminal", is_terminal}, {"spawn", spawn},         {"matches_whole", matches_whole}, {"new_list", new_list},
+      {"make_folder", make_folder}, {"same_file", same_file}, {"lock_file", lock_file},         {NULL, NULL}};
   luaL_getsubtable(L, 1, "internal");
   dgl_set_functions(L, functions);
   return 0;

@@ -124,6 +124,18 @@ static void keep(lua_State *L, const dgl_graph *g, const dgl_template *t) {
   lua_rawsetp(L, lua_upvalueindex(DGL_BLOCK_KEPT), t);
 }
 
+const int32_t *dgl_find_equal_inputs(lua_State *L, dgl_binding *b, const dgl_id *input, size_t count) {
+  b->indices.count = 0;
+  if (2 * count > b->indices.capacity) dgl_check(L, "block", dgl_reserve(&b->context->env, &b->indices, 2 * count));
+  int32_t *first = b->indices.at;
+  dgl_node *nodes = b->context->graph->nodes.at;
+  for (size_t k = 0; k < count; k++) first[count + k] = (int32_t)nodes[input[k]].mark; /* the marks are borrowed */
+  for (size_t k = count; k-- > 0;) nodes[input[k]].mark = (uint32_t)k;
+  for (size_t k = 0; k < count; k++) first[k] = (int32_t)nodes[input[k]].mark;
+  for (size_t k = 0; k < count; k++) nodes[input[k]].mark = (uint32_t)first[count + k];
+  return first;
+}
+
 /* The function may call other blocks, so the key and the inputs are set aside while it runs. */
 const dgl_template *dgl_trace_function(lua_State *L, dgl_block *self, int arguments, bool described, bool lasts) {
   dgl_binding *b = self->binding;
@@ -139,9 +151,10 @@ const dgl_template *dgl_trace_function(lua_State *L, dgl_block *self, int argume
   for (int i = 1; i < DGL_BLOCK_KEPT; i++) lua_pushvalue(L, lua_upvalueindex(i));
   lua_pushcclosure(L, run_function, DGL_BLOCK_KEPT - 1);
 
+  const int32_t *first = self->own ? NULL : dgl_find_equal_inputs(L, b, input, inputs);
   dgl_trace trace;
   dgl_check(L, "block", dgl_trace_begin(g, &trace, input, (int32_t)inputs));
-  for (size_t k = 0; k < inputs; k++) stand_in[k] = trace.first + (dgl_id)dgl_first_equal(self, input, k);
+  for (size_t k = 0; k < inputs; k++) stand_in[k] = trace.first + (first ? (dgl_id)first[k] : (dgl_id)k);
   lua_pushlightuserdata(L, stand_in);
   lua_pushvalue(L, keeper);
   for (int i = 1; i <= arguments; i++) lua_pushvalue(L, i);
@@ -153,12 +166,15 @@ const dgl_template *dgl_trace_function(lua_State *L, dgl_block *self, int argume
     self->plain_in = dgl_graph_serial(g);
     key.word[0] = b->definitions++ << 20; /* so that no call finds it */
   }
+  trace.lasts &= lasts && described && self->repeatable && lua_tointeger(L, -1) == DGL_RETURNS_NODES;
   const dgl_template *made;
   dgl_check(L, "block",
             dgl_trace_end(g, &trace, b->ids.at, (int32_t)b->ids.count, key, (int32_t)lua_tointeger(L, -1), &made));
-  if (lasts && self->repeatable && dgl_template_note(made) == DGL_RETURNS_NODES) dgl_template_keep(g, key, made);
+  uint64_t serial = self->serial;
+  self->serial = b->definitions++; /* if keeping runs out of memory, no call may find the template */
   lua_pushvalue(L, keeper);
   keep(L, g, made);
+  self->serial = serial;
   b->ids.count = 0;
   for (size_t k = 0; k < inputs; k++) dgl_add_id(L, b, input[k]);
   return made;

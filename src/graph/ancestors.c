@@ -1,6 +1,8 @@
 /* Which nodes get a gradient, and in what order. */
 #include "graph/backward.h"
 
+enum { FEW_OF_MANY = 16 }; /* so small a share of a plan is sooner scheduled anew than picked out of it */
+
 static inline dgl_status want(dgl_graph *g, dgl_id id, size_t *waiting) {
   dgl_node *node = dgl_node_at(g, id);
   if (node->flags & DGL_OUTDATED)
@@ -35,6 +37,20 @@ static dgl_status stand_alone(dgl_graph *g, dgl_id id) {
   return status;
 }
 
+static bool awaits_listing(const dgl_node *node) { return (node->flags & (DGL_WANTED | DGL_SOURCE)) == DGL_WANTED; }
+
+/* There must be one at or before `id`. After as many misses as there are wanted nodes, it looks among those instead, so
+ * that a small loss in a large graph costs little. */
+static inline dgl_id last_awaiting(const dgl_graph *g, dgl_id id) {
+  const dgl_ids *reached = &g->backward.reached;
+  for (size_t misses = 0; misses <= reached->count; misses++, id--)
+    if (awaits_listing(dgl_node_at(g, id))) return id;
+  dgl_id last = 0;
+  for (const dgl_id *at = reached->at; at < reached->at + reached->count; at++)
+    if (*at <= id && *at > last && awaits_listing(dgl_node_at(g, *at))) last = *at;
+  return last;
+}
+
 /* Both lists come out last first. */
 dgl_status dgl_list_ancestors(dgl_graph *g, dgl_id loss, bool full, bool to_parameters, dgl_weight_uses *uses) {
   size_t waiting = 0;
@@ -44,7 +60,7 @@ dgl_status dgl_list_ancestors(dgl_graph *g, dgl_id loss, bool full, bool to_para
   if (!uses->at) return DGL_ENOMEM;
   const dgl_node *nodes = g->nodes.at;
   for (dgl_id id = loss; waiting; id--) {
-    if ((nodes[id].flags & (DGL_WANTED | DGL_SOURCE)) != DGL_WANTED) continue;
+    id = last_awaiting(g, id);
     if (nodes[id].flags & DGL_BYPRODUCT) DGL_TRY(stand_alone(g, id));
     const dgl_kind *kind = nodes[id].run;
     const dgl_id *args = nodes[id].run_args;
@@ -80,7 +96,9 @@ static dgl_status keep_wanted_steps(dgl_graph *g, dgl_schedule *schedule) {
 /* Orders the ancestors, which are listed last first. */
 dgl_status dgl_schedule_ancestors(dgl_graph *g, dgl_schedule *schedule) {
   *schedule = g->whole;
-  if (g->whole.steps) return g->whole.first[g->whole.steps] == g->units.count ? DGL_OK : keep_wanted_steps(g, schedule);
+  size_t computed = g->whole.steps ? g->whole.first[g->whole.steps] : 0;
+  if (computed && computed / FEW_OF_MANY <= g->units.count)
+    return computed == g->units.count ? DGL_OK : keep_wanted_steps(g, schedule);
   for (size_t low = 0, high = g->units.count; low + 1 < high; low++) {
     dgl_id id = g->units.at[low];
     g->units.at[low] = g->units.at[--high];

@@ -18,7 +18,7 @@ dgl_status dgl_check_traceable(const dgl_graph *g, const dgl_id *x, int32_t coun
 
 dgl_status dgl_trace_begin(dgl_graph *g, dgl_trace *trace, const dgl_id *input, int32_t inputs) {
   DGL_TRY(dgl_settle(g->context));
-  *trace = (dgl_trace){g->trace, (dgl_id)g->nodes.count, inputs};
+  *trace = (dgl_trace){g->trace, (dgl_id)g->nodes.count, inputs, true};
   for (int32_t k = 0; k < inputs; k++) {
     const dgl_type *type = dgl_node_at(g, input[k])->kind->type;
     const dgl_kind *kind;
@@ -48,7 +48,13 @@ dgl_status dgl_trace_end(dgl_graph *g, dgl_trace *trace, const dgl_id *output, i
   dgl_arena_rewind(&g->context->scratch, scratch);
   dgl_trace_abandon(g, trace);
   *made = t;
-  return status == DGL_OK ? dgl_intern_add(&g->templates, key, t) : status;
+  if (status != DGL_OK) return status;
+  if (!trace->lasts || !dgl_template_keep(g, key, t)) return dgl_intern_add(&g->templates, key, t);
+  /* The order of nodes decides that of sums, so this graph starts from the kept template as every later one will. */
+  dgl_graph_truncate(g, trace->first);
+  g->context->epoch++;
+  DGL_TRY(dgl_template_recall(g, key, made));
+  return *made ? DGL_OK : DGL_ENOMEM;
 }
 
 static dgl_status copy_with_extras(dgl_graph *g, const dgl_pattern *p, const dgl_id *x) {
@@ -60,7 +66,10 @@ static dgl_status copy_with_extras(dgl_graph *g, const dgl_pattern *p, const dgl
 
 /* The inputs are kept, which spares fusion a look at the copies. */
 dgl_status dgl_replay(dgl_graph *g, const dgl_template *t, const dgl_id *input, dgl_id *output) {
-  if (g->trace) DGL_TRY(dgl_check_traceable(g, input, t->inputs));
+  if (g->trace) {
+    DGL_TRY(dgl_check_traceable(g, input, t->inputs));
+    g->trace->lasts = false; /* the graph's other templates may need this one's nodes */
+  }
   size_t first = g->nodes.count, operands = t->operands, inputs = (size_t)t->inputs;
   if (first + (size_t)t->nodes > g->nodes.capacity) DGL_TRY(dgl_reserve_nodes(g, (size_t)t->nodes));
   dgl_id *x = dgl_arena_array(&g->records, dgl_id, operands + DGL_FROM_INPUTS + inputs), *base = x + operands;

@@ -12,6 +12,7 @@ typedef struct dgl_trace {
   struct dgl_trace *outer;
   dgl_id first; /* the stand-ins come first */
   int32_t inputs;
+  bool lasts; /* the caller clears it unless its key will always trace the same nodes */
 } dgl_trace;
 
 /* Templates last until the graph ends or is reverted, or its parameters change or are frozen. The key is the caller's.
@@ -28,9 +29,9 @@ dgl_status dgl_trace_end(dgl_graph *g, dgl_trace *trace, const dgl_id *output, i
                          int32_t note, const dgl_template **made);
 void dgl_trace_abandon(dgl_graph *g, dgl_trace *trace);
 
-/* lasting.c. For a key that will always trace the same nodes: keeps its template for later graphs where that can be
- * done, and makes such a one the graph's own. `found` is NULL if there is none. */
-void dgl_template_keep(dgl_graph *g, dgl_key key, const dgl_template *t);
+/* lasting.c. Keeps a template for later graphs where that can be done, and makes such a one the graph's own. `found` is
+ * NULL if there is none. */
+bool dgl_template_keep(dgl_graph *g, dgl_key key, const dgl_template *t);
 dgl_status dgl_template_recall(dgl_graph *g, dgl_key key, const dgl_template **found);
 
 int32_t dgl_template_outputs(const dgl_template *t);

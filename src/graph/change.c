@@ -26,6 +26,7 @@ static dgl_status complete(dgl_graph *g) {
   for (const dgl_leaf *leaf = g->leaves.at; leaf < g->leaves.at + g->leaves.count; leaf++) {
     if (!is_affected(g, leaf)) continue;
     if (g->trace) return dgl_fail(&g->context->env, DGL_ESTATE, "parameters cannot change inside a block");
+    if (!affected) dgl_compute_readable(g);
     if (!affected) DGL_TRY(dgl_complete_gradients(g));
     affected = true;
     DGL_TRY(keep_old_values(g, leaf));
@@ -46,8 +47,9 @@ static void outdate(dgl_graph *g) {
   for (size_t id = first; id < g->nodes.count; id++) {
     dgl_node *node = &g->nodes.at[id];
     for (int k = 0; k < node->kind->inputs; k++) node->flags |= dgl_node_at(g, node->args[k])->flags & DGL_OUTDATED;
-    if (id > g->asked && (node->flags & DGL_OUTDATED)) dgl_forget_plan(node);
+    if (id > g->asked && (node->flags & (DGL_OUTDATED | DGL_FACTORED)) == DGL_OUTDATED) dgl_forget_plan(node);
   }
+  g->incomplete |= g->planned < g->nodes.count;
   g->planned = g->plain = (dgl_id)g->nodes.count;
   dgl_forget_templates(g);
 }

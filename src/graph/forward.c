@@ -206,6 +206,7 @@ static dgl_status compute_new(dgl_graph *g, dgl_id end) {
   dgl_arena_mark scratch = g->context->scratch.top;
   dgl_status status = finish_plan(g, list_new(g, first, end), scratch, true);
   for (dgl_id id = first; id < end && status != DGL_OK; id++) dgl_forget_plan(dgl_node_at(g, id));
+  g->incomplete |= status != DGL_OK;
   if (!g->options.autobatch && g->plain == first) g->plain = end;
   g->planned = end;
   return status == DGL_EINVALID || status == DGL_ESTOPPED ? status : DGL_OK;
@@ -241,6 +242,28 @@ void dgl_graph_revive(dgl_graph *g, const dgl_id *ids, size_t count) {
   for (const dgl_id *id = ids; id < ids + count && status == DGL_OK; id++)
     if (*id < g->planned && !dgl_node_at(g, dgl_holder(g, *id))->value) status = revive(g, dgl_holder(g, *id));
   (void)finish_plan(g, status, scratch, true);
+}
+
+static bool is_left_to_compute(const dgl_graph *g, dgl_id id) {
+  const dgl_node *node = dgl_node_at(g, id);
+  if (node->value || node->twin || (node->flags & (DGL_SOURCE | DGL_TRACED | DGL_OUTDATED))) return false;
+  if (node->flags & DGL_FACTORED) return dgl_leaf_of(g, dgl_node_at(g, node->args[0]))->constant;
+  bool ready = id <= g->asked;
+  for (int k = 0; ready && k < node->kind->inputs; k++) {
+    const dgl_node *arg = dgl_node_at(g, dgl_holder(g, node->args[k]));
+    ready = arg->value || (arg->flags & DGL_FACTORED);
+  }
+  return ready;
+}
+
+/* Before parameters change, computes what the script may count on and no plan has given a value: the nodes that a
+ * failed plan or an earlier change left, and `p:const()` of a factored parameter. A node that fails again is left to
+ * its own read. */
+void dgl_compute_readable(dgl_graph *g) {
+  for (dgl_id id = 1; g->incomplete && id < g->nodes.count; id++) {
+    dgl_arena_mark scratch = g->context->scratch.top;
+    if (is_left_to_compute(g, id)) (void)finish_plan(g, revive(g, id), scratch, false);
+  }
 }
 
 dgl_status dgl_unfold(dgl_graph *g) {

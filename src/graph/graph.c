@@ -83,6 +83,7 @@ void dgl_graph_truncate(dgl_graph *g, size_t nodes) {
   truncate_notes(&g->expansions, nodes);
   truncate_notes(&g->positions, nodes);
   if (g->planned > nodes) dgl_forget_plans(g);
+  while (g->sized.nodes > nodes) g->sized.size -= !(g->nodes.at[--g->sized.nodes].flags & DGL_HIDDEN);
   g->nodes.count = nodes;
   g->planned = DGL_MIN(g->planned, (dgl_id)nodes);
   g->plain = DGL_MIN(g->plain, (dgl_id)nodes);
@@ -104,6 +105,7 @@ static void rewind_to(dgl_graph *g, const dgl_checkpoint *point) {
 static void empty(dgl_graph *g) {
   static const dgl_checkpoint start = {.nodes = 1};
   g->backward.reached.count = 0;
+  g->incomplete = false;
   g->checkpoints.count = g->tallies.count = g->reads = 0;
   rewind_to(g, &start);
 }
@@ -273,8 +275,10 @@ dgl_status dgl_graph_revert(dgl_graph *g) {
   return DGL_OK;
 }
 
-size_t dgl_graph_size(const dgl_graph *g) {
-  size_t size = 0;
-  for (size_t id = 0; id < g->nodes.count; id++) size += !(g->nodes.at[id].flags & DGL_HIDDEN);
-  return size;
+size_t dgl_graph_size(dgl_graph *g) {
+  size_t size = g->sized.size;
+  for (size_t id = g->sized.nodes; id < g->nodes.count; id++) size += !(g->nodes.at[id].flags & DGL_HIDDEN);
+  if (g->trace || g->context->busy) return size; /* the latest nodes may yet be hidden */
+  g->sized.nodes = g->nodes.count;
+  return g->sized.size = size;
 }

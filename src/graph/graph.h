@@ -27,7 +27,7 @@ dgl_status dgl_graph_checkpoint(dgl_graph *g);
 dgl_status dgl_graph_revert(dgl_graph *g);
 
 /* The nodes that the script made, without those that operations expand into. */
-size_t dgl_graph_size(const dgl_graph *g);
+size_t dgl_graph_size(dgl_graph *g);
 
 /* ---- record.c ---- */
 

@@ -81,7 +81,7 @@ static dgl_key full_key(dgl_graph *g, dgl_key key) {
 
 static lasting *make_lasting(const dgl_graph *g, dgl_arena *memory, const dgl_template *t) {
   for (int32_t i = 0; i < t->nodes; i++)
-    if (t->pattern[i].indices.lists) return NULL;
+    if (t->pattern[i].indices.lists || (t->pattern[i].node.kind->flags & DGL_FOREIGN)) return NULL;
   listing l = {g, memory};
   lasting *made = dgl_arena_array(l.memory, lasting, 1);
   if (!made || !copy_template(l.memory, t, &made->template) || !list_sources(&l, made->template.operand, t->operands) ||
@@ -92,16 +92,15 @@ static lasting *make_lasting(const dgl_graph *g, dgl_arena *memory, const dgl_te
   return made->common ? made : NULL;
 }
 
-void dgl_template_keep(dgl_graph *g, dgl_key key, const dgl_template *t) {
+bool dgl_template_keep(dgl_graph *g, dgl_key key, const dgl_template *t) {
   dgl_intern_table *table = &g->context->kinds->templates;
   dgl_arena_mark scratch = g->context->scratch.top, before = table->arena.top;
   key = full_key(g, key);
   lasting *made = key.word && !dgl_intern_find(table, key) ? make_lasting(g, &table->arena, t) : NULL;
-  if (made)
-    (void)dgl_intern_add(table, key, made); /* without it the function is only traced again */
-  else
-    dgl_arena_rewind(&table->arena, before);
+  if (!made) dgl_arena_rewind(&table->arena, before);
+  bool kept = made && dgl_intern_add(table, key, made) == DGL_OK;
   dgl_arena_rewind(&g->context->scratch, scratch);
+  return kept;
 }
 
 static dgl_status make_common(dgl_graph *g, const common *c, const dgl_id *earlier, dgl_id *made) {

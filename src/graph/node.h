@@ -126,6 +126,7 @@ struct dgl_graph {
   dgl_id planned;     /* the nodes from here on are new. An earlier one without a value is computed when it is needed */
   dgl_id plain;       /* no node before this is folded, fused or merged */
   dgl_id asked;       /* the last node that the script has asked for */
+  bool incomplete;    /* dgl_compute_readable may have work to do */
   dgl_ids units;      /* the nodes of the plan under way */
   dgl_ids links;      /* the scheduler's: the places of each unit's operands */
   dgl_schedule whole; /* if one plan has computed all that is computed, its steps, for backward to use again */
@@ -140,6 +141,10 @@ struct dgl_graph {
     bool thawed;      /* some node has begun to learn since */
     dgl_ids reached;
   } backward;
+
+  struct {
+    size_t nodes, size;
+  } sized; /* dgl_graph_size of the first nodes */
 
   dgl_notes expansions; /* the operation and operands that the script wrote */
   dgl_notes positions;  /* check_validity's: the script's line */
@@ -221,6 +226,7 @@ dgl_status dgl_reserve_nodes(dgl_graph *g, size_t more);
 /* forward.c. dgl_unfold gives every computed node its own value and has it run as it was recorded. */
 dgl_status dgl_compute(dgl_graph *g, dgl_id id);
 dgl_status dgl_unfold(dgl_graph *g);
+void dgl_compute_readable(dgl_graph *g);
 void dgl_forget_plan(dgl_node *node);
 
 /* A template that a caller holds is good until the context's epoch moves on. */

@@ -237,6 +237,6 @@ void dgl_parameter_freeze(dgl_parameter *p, bool frozen) {
     if (piece->frozen == frozen) continue;
     piece->frozen = frozen;
     dgl_parameter_zero_gradient(piece);
-    dgl_refresh_learning(p->context);
+    if (piece->leaves) dgl_refresh_learning(p->context);
   }
 }

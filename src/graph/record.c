@@ -197,7 +197,9 @@ dgl_status dgl_graph_add(dgl_graph *g, const dgl_request *r, dgl_id *made) {
   dgl_status status = add(g, r, made);
   if (status == DGL_OK && (*made != first || dgl_node_at(g, first)->kind->form.op != r->op))
     status = note_expansion(g, r, *made);
-  if (status != DGL_OK) g->context->random = before;
+  if (status == DGL_OK) return DGL_OK;
+  dgl_graph_truncate(g, first);
+  g->context->random = before;
   return status;
 }
 

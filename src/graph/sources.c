@@ -56,6 +56,7 @@ static inline dgl_status find_whole(dgl_graph *g, dgl_parameter *p, bool constan
   if (!leaf->whole) {
     DGL_TRY(dgl_parameter_fold(p));
     leaf->whole = true;
+    g->sized.size += leaf->id < g->sized.nodes;
     dgl_node_at(g, leaf->id)->flags &= ~(uint32_t)DGL_HIDDEN;
   }
   *made = leaf->id;
@@ -85,6 +86,7 @@ static dgl_status find_product(dgl_graph *g, dgl_parameter *p, bool constant, dg
     DGL_TRY(dgl_append_copy(g, kind, factor, &r.indices, DGL_FACTORED | DGL_HIDDEN, &p->product[constant]));
   }
   *made = p->product[constant];
+  g->incomplete |= constant;
   return DGL_OK;
 }
 

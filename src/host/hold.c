@@ -51,11 +51,10 @@ static int release(lua_State *L) {
 int dgl_hold_signals(lua_State *L) {
   static const luaL_Reg methods[] = {{"pending", is_pending}, {"__close", release}, {"__gc", release}, {NULL, NULL}};
   bool *held = lua_newuserdatauv(L, sizeof *held, 0);
-  if (luaL_newmetatable(L, CLASS)) {
-    luaL_setfuncs(L, methods, 0);
-    lua_pushvalue(L, -1);
-    lua_setfield(L, -2, "__index");
-  }
+  luaL_newmetatable(L, CLASS); /* filled each time, since memory may have run out the first */
+  luaL_setfuncs(L, methods, 0);
+  lua_pushvalue(L, -1);
+  lua_setfield(L, -2, "__index");
   *held = true;
   lua_setmetatable(L, -2);
   if (holds++ > 0) return 1;

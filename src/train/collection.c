@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { DEEPEST = 1000 }; /* each level lists all the parameters below it, and lengthens their names */
+
 dgl_status dgl_collection_new(dgl_context *context, dgl_device *device, double weight_decay, dgl_collection **made) {
   char *name = dgl_copy_text(&context->env, "/");
   dgl_collection *c = name ? dgl_alloc(&context->env, sizeof *c) : NULL;
@@ -59,6 +61,9 @@ static dgl_status take_name(dgl_collection *c, const char *given, dgl_parameter 
 }
 
 dgl_status dgl_collection_sub(dgl_collection *c, const char *name, dgl_collection **made) {
+  int depth = 0;
+  for (const dgl_collection *holder = c; holder->parent; holder = holder->parent) depth++;
+  if (depth == DEEPEST) return dgl_fail(&c->context->env, DGL_EARG, "collections nest at most %d deep", DEEPEST);
   dgl_collection *sub = dgl_alloc(&c->context->env, sizeof *sub), *root = c->root;
   if (!sub) return DGL_ENOMEM;
   *sub = (dgl_collection){c->context, c->device, c->weight_decay, .root = root, .parent = c, .next = root->next};

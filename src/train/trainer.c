@@ -108,11 +108,24 @@ dgl_status dgl_trainer_free(dgl_trainer *trainer) {
   return DGL_OK;
 }
 
+/* Parameters lie in the order of their ids, unless one was made while another was being initialised. */
+static size_t likely_position(const dgl_collection *c, const dgl_parameter *p) {
+  size_t low = 0, high = c->parameters.count;
+  while (low < high) {
+    size_t middle = (low + high) / 2;
+    if (c->parameters.at[middle]->id < p->id)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
 dgl_status dgl_trainer_find(const dgl_trainer *trainer, const dgl_parameter *p, dgl_place_in_trainer *place) {
   const dgl_collection *c = trainer->collection;
   DGL_TRY(dgl_check_plain(p, "state"));
-  for (size_t i = 0; i < c->parameters.count; i++)
-    for (*place = (dgl_place_in_trainer){i}; place->piece < DGL_FACTORS; place->piece++)
+  for (size_t i = 0, start = likely_position(c, p); i < c->parameters.count; i++)
+    for (*place = (dgl_place_in_trainer){(start + i) % c->parameters.count}; place->piece < DGL_FACTORS; place->piece++)
       if (piece_at(trainer, *place) == p) return DGL_OK;
   return dgl_fail(&c->context->env, DGL_EARG, "%s is not in the trainer's collection", p->name);
 }

@@ -1,4 +1,5 @@
 ---What a function's code, with that of the functions written inside it, does with the variables and tables it captures.
+local analysis = require "dgl.captures.analysis"
 local op = require "dgl.captures.bytecode"
 
 ---@class dgl.captures.Usage
@@ -8,8 +9,6 @@ local op = require "dgl.captures.bytecode"
 ---@field carries_entry? boolean it does the same to a computed key: `t[k] = t[k] + f()`
 ---@field carries_second? boolean the same where the key is its own second parameter, unchanged
 ---@field carries_length? boolean it takes a length before a call and assigns after it: `t[#t + 1] = f()`
-
-local LIBRARY = debug.getinfo(1, "S").source:match "^(.*)captures.usage%.lua$"
 
 local function add(list, value)
   for _, known in ipairs(list) do
@@ -82,29 +81,14 @@ local function note(usage, p, upvalues, second)
   return usage
 end
 
-local by_closure, by_code = setmetatable({}, { __mode = "k" }), {}
-local MOST_CODES <const> = 4096
-local codes = 0
-
-local function analyse(f)
-  local info = debug.getinfo(f, "Su")
-  if info.what == "C" or info.source:sub(1, #LIBRARY) == LIBRARY then return false end
-  local dump = string.dump(f, true)
-  if by_code[dump] then return by_code[dump] end
+local usages = analysis(function(p, info)
   local usage, upvalues = { names = {}, fields = {}, carried = {} }, {}
   for k = 1, info.nups do
     usage.fields[k], upvalues[k - 1] = {}, k
   end
-  codes = codes % MOST_CODES + 1
-  if codes == 1 then by_code = {} end
-  local p = op.parse(dump)
-  by_code[dump] = note(usage, p, upvalues, info.nparams > 1 and second_parameter(p) or nil)
-  return usage
-end
+  return note(usage, p, upvalues, info.nparams > 1 and second_parameter(p) or nil)
+end)
 
 ---@param f function
 ---@return dgl.captures.Usage|false # false for a C function or one of dgl's own
-return function(f)
-  if by_closure[f] == nil then by_closure[f] = analyse(f) end
-  return by_closure[f]
-end
+return function(f) return usages[f] end

@@ -11,6 +11,7 @@ local raise = core.internal.raise
 ---@field private run table<string, any> the loop's fields of a checkpoint
 ---@field private state table<string, any> the script's
 ---@field private wait fun() for the other ranks
+---@field private lock file*|false
 local Folder = {}
 Folder.__index = Folder
 
@@ -95,9 +96,25 @@ function Folder:restore(saved)
   end
 end
 
+---Two runs would overwrite each other's checkpoints and best models. One that cannot write needs no lock.
+---@private
+function Folder:claim()
+  if core.internal.ranks.is_silent() then return end
+  shared.make_folder_of("train", checkpoint_path(self.path))
+  self.lock = io.open(self.path .. "/lock", "a") or false
+  if self.lock and not core.internal.lock_file(self.lock) then
+    raise(("train: another run is using the folder %s. Let it end, or name another folder"):format(self.path))
+  end
+end
+
+function Folder:__close()
+  if self.lock then self.lock:close() end
+end
+
 ---Restores the run in place, or else writes a first checkpoint, which shows at once whether the folder can be written.
 ---@return boolean resumed
 function Folder:open()
+  self:claim()
   local saved = folder.peek(self.path)
   self.wait() -- so that none takes the first checkpoint for an earlier run's
   if saved then
@@ -106,7 +123,6 @@ function Folder:open()
     return true
   end
   if shared.exists(folder.best_path(self.path)) then self:refuse "it has a best model, but no checkpoint" end
-  shared.make_folder_of("train", checkpoint_path(self.path))
   self:save()
   return false
 end
@@ -126,7 +142,7 @@ function Folder:restore_best() self.run.model:load(folder.best_path(self.path)) 
 ---@param wait fun()
 ---@return dgl.train.Folder
 function folder.new(path, run, state, wait)
-  return setmetatable({ path = path, run = run, state = state, wait = wait }, Folder)
+  return setmetatable({ path = path, run = run, state = state, wait = wait, lock = false }, Folder)
 end
 
 return folder

@@ -11,7 +11,7 @@ local team = require "dgl.train.team"
 local raise = core.internal.raise
 
 -- Only the `dgl` command takes signals.
-local has_host, host = pcall(require, "dgl.host")
+local host = package.preload["dgl.host"] and require "dgl.host"
 
 local UPDATES_PER_POINT <const> = 50
 
@@ -137,7 +137,7 @@ end
 
 ---The checkpoint comes before the evaluation, which a signal may therefore cut short.
 function Loop:train_and_save()
-  local hold <close> = self.o.folder and has_host and host.hold_signals()
+  local hold <close> = self.o.folder and host and host.hold_signals()
   self:run_batches(hold)
   self.store:save()
   if hold and hold:pending() then
@@ -227,7 +227,8 @@ return function(given)
     settings = o.settings,
     seed = seed,
   }
-  local store = o.folder and folder.new(o.folder, run, o.state, ranks.wait) or in_memory(o.model)
+  local on_disk <close> = o.folder and folder.new(o.folder, run, o.state, ranks.wait)
+  local store = on_disk or in_memory(o.model)
   local loop = setmetatable({ o = o, run = run, store = store, team = ranks }, Loop)
   loop.units = loop:units_in(o.data)
   if store:open() then loop:say("resuming %s after update %d", o.folder, run.progress.updates) end

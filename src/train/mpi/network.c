@@ -109,7 +109,8 @@ static dgl_status join(dgl_env *env, dgl_seat *seat) {
   /* By default, Open MPI's ranks share files in /dev/shm, which stay there if mpirun is killed. These segments don't.
    */
   (void)setenv("OMPI_MCA_shmem_sysv_priority", "100", false);
-  DGL_TRY(check(env, MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &(int){0})));
+  /* A Lua state may move between threads, but serves one at a time. */
+  DGL_TRY(check(env, MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &(int){0})));
   self.process = getpid();
   self.broken = true;
   /* Unlike atexit, this is told the status. It also sees os.exit, which leaves the Lua state open. */
