@@ -1375,24 +1375,24 @@ function dgl.trace_of_product(x, y) end
 ---@return dgl.Expression
 function Operand:trace_of_product(y) end
 
----The circular convolution of two vectors of n: y[k] = Σ u[i] · v[(k − i) mod n + 1]. It takes n² steps.
+---The circular convolution of two vectors of n: y[k] = Σ u[i] · v[(k − i) mod n + 1]. A long one takes about n log n steps, by a Fourier transform in doubles.
 ---@param u dgl.Operand
 ---@param v dgl.Operand
 ---@return dgl.Expression
 function dgl.circ_conv(u, v) end
 
----The circular convolution of two vectors of n: y[k] = Σ u[i] · v[(k − i) mod n + 1]. It takes n² steps.
+---The circular convolution of two vectors of n: y[k] = Σ u[i] · v[(k − i) mod n + 1]. A long one takes about n log n steps, by a Fourier transform in doubles.
 ---@param v dgl.Operand
 ---@return dgl.Expression
 function Operand:circ_conv(v) end
 
----The circular correlation of two vectors of n: y[k] = Σ u[i] · v[(k + i − 2) mod n + 1]. It takes n² steps.
+---The circular correlation of two vectors of n: y[k] = Σ u[i] · v[(k + i − 2) mod n + 1]. A long one takes about n log n steps, by a Fourier transform in doubles.
 ---@param u dgl.Operand
 ---@param v dgl.Operand
 ---@return dgl.Expression
 function dgl.circ_corr(u, v) end
 
----The circular correlation of two vectors of n: y[k] = Σ u[i] · v[(k + i − 2) mod n + 1]. It takes n² steps.
+---The circular correlation of two vectors of n: y[k] = Σ u[i] · v[(k + i − 2) mod n + 1]. A long one takes about n log n steps, by a Fourier transform in doubles.
 ---@param v dgl.Operand
 ---@return dgl.Expression
 function Operand:circ_corr(v) end

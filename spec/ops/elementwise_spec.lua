@@ -26,6 +26,34 @@ describe("elementwise functions", function()
     expect_relative({ 1e-20 }, select(2, slopes(dgl.asinh, { 1e20 })), 1e-5)
   end)
 
+  it("give lgamma at its poles, its zeros and beside them", function()
+    local huge = math.huge
+    assert.same({ huge, huge, huge, huge, huge, 0, 0 }, (slopes(dgl.lgamma, { 0, -1, -1e20, huge, -huge, 1, 2 })))
+    local x = { 1 + 2 ^ -20, 2 - 2 ^ -20, 1 + 2 ^ -9, 0.5, -0.5, -2.5, 2 ^ -100, 10, 2 ^ 100 }
+    local want = {
+      -5.5047501e-7,
+      -4.0319850e-7,
+      -1.1242399e-3,
+      0.57236494,
+      1.2655121,
+      -0.056243716,
+      69.314718,
+      12.801827,
+      8.6599193e31,
+    }
+    expect_relative(want, slopes(dgl.lgamma, x), 1e-6)
+  end)
+
+  it("raise to the powers ±0.5 as to any other", function()
+    for _, r in ipairs { 0.5, -0.5 } do
+      local x = { 4, 0.25, 0, -0.0, math.huge, -math.huge }
+      local y, dx = slopes(function(e) return e ^ r end, x)
+      for i, value in ipairs(x) do
+        assert.same({ value ^ r, r * value ^ (r - 1) }, { y[i], dx[i] })
+      end
+    end
+  end)
+
   it("give the tanh approximation of gelu", function()
     local function want(x) return x / (1 + math.exp(-2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x ^ 3))) end
     local function slope(x) return (want(x + 1e-6) - want(x - 1e-6)) / 2e-6 end

@@ -65,14 +65,61 @@ static bool is_singular(int n, const double *lu) {
   return false;
 }
 
+/* One logarithm serves as many pivots as can be multiplied without risk of overflow. */
 static double log_determinant(int n, const double *lu, const int *pivot) {
-  double total = 0;
+  double total = 0, product = 1;
   bool negative = false;
   for (ptrdiff_t k = 0; k < n; k++) {
-    total += log(fabs(lu[k + k * n]));
+    double size = fabs(lu[k + k * n]), next = product * size;
+    bool safe = next > 0x1p-900 && next < 0x1p900;
+    if (!safe) total += log(product);
+    product = safe ? next : size;
     negative ^= (lu[k + k * n] < 0) != (pivot[k] != k + 1);
   }
-  return negative ? NAN : total;
+  return negative ? NAN : total + log(product);
+}
+
+/* Up to this side, LAPACK takes longer over its own calls than these two do over the arithmetic. */
+enum { SMALL_SIDE = 8 };
+
+/* As dgetrf. */
+static void factor_small(ptrdiff_t n, double *a, int *pivot) {
+  for (ptrdiff_t k = 0; k < n; k++) {
+    ptrdiff_t best = k;
+    for (ptrdiff_t i = k + 1; i < n; i++) best = fabs(a[i + k * n]) > fabs(a[best + k * n]) ? i : best;
+    pivot[k] = (int)best + 1;
+    for (double *column = a; column < a + n * n; column += n) {
+      double chosen = column[best];
+      column[best] = column[k];
+      column[k] = chosen;
+    }
+    for (ptrdiff_t i = k + 1; i < n && a[k + k * n] != 0; i++) {
+      double ratio = a[i + k * n] /= a[k + k * n];
+      for (ptrdiff_t j = k + 1; j < n; j++) a[i + j * n] -= ratio * a[k + j * n];
+    }
+  }
+}
+
+/* As dgetri. It solves for all the columns at once, a row at a time. */
+static void invert_small(ptrdiff_t n, double *lu, const int *pivot) {
+  double x[SMALL_SIDE][SMALL_SIDE];
+  int order[SMALL_SIDE];
+  for (int i = 0; i < n; i++) order[i] = i;
+  for (ptrdiff_t i = 0; i < n; i++) {
+    int chosen = order[pivot[i] - 1];
+    order[pivot[i] - 1] = order[i];
+    for (int j = 0; j < SMALL_SIDE; j++) x[i][j] = j == chosen;
+    for (ptrdiff_t k = 0; k < i; k++)
+      for (int j = 0; j < SMALL_SIDE; j++) x[i][j] -= lu[i + k * n] * x[k][j];
+  }
+  for (ptrdiff_t i = n - 1; i >= 0; i--) {
+    for (ptrdiff_t k = i + 1; k < n; k++)
+      for (int j = 0; j < SMALL_SIDE; j++) x[i][j] -= lu[i + k * n] * x[k][j];
+    double reciprocal = 1 / lu[i + i * n];
+    for (int j = 0; j < SMALL_SIDE; j++) x[i][j] *= reciprocal;
+  }
+  for (ptrdiff_t j = 0; j < n; j++)
+    for (ptrdiff_t i = 0; i < n; i++) lu[i + j * n] = x[i][j];
 }
 
 static dgl_status invert_each(dgl_arena *scratch, int32_t count, int n, const float *a, float *inverse,
@@ -88,11 +135,13 @@ static dgl_status invert_each(dgl_arena *scratch, int32_t count, int n, const fl
   for (size_t m = 0; m < (size_t)count; m++) {
     bool finite = true;
     for (size_t i = 0; i < size; i++) finite &= isfinite(lu[i] = a[m * size + i]) != 0;
-    if (finite) factor(&n, &n, lu, &n, pivot, &info);
+    if (finite && n <= SMALL_SIDE) factor_small(n, lu, pivot);
+    if (finite && n > SMALL_SIDE) factor(&n, &n, lu, &n, pivot, &info);
     bool regular = finite && !is_singular(n, lu);
     if (log_det) log_det[m] = regular ? (float)log_determinant(n, lu, pivot) : finite ? -INFINITY : NAN;
     if (!inverse) continue;
-    if (regular) invert(&n, lu, &n, pivot, work, &room, &info);
+    if (regular && n <= SMALL_SIDE) invert_small(n, lu, pivot);
+    if (regular && n > SMALL_SIDE) invert(&n, lu, &n, pivot, work, &room, &info);
     for (size_t i = 0; i < size; i++) inverse[m * size + i] = regular ? (float)lu[i] : NAN;
   }
   return DGL_OK;

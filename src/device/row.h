@@ -8,7 +8,11 @@
  *     must reach, and a sum must start from 0;
  *   - outside these loops, only the member for which dgl_team_leads() holds may write;
  *   - dgl_team_sync() must come between writing an element and another member's reading it.
- * On the CPU a team is one thread, and the loops run on its vector lanes. */
+ * On the CPU a team is one thread, and the loops run on its vector lanes.
+ *
+ * Where an iteration has loops of its own, DGL_EACH_APART shares out the outer one, and leaves the lanes to the
+ * DGL_EACH_OWN inside it, which one member runs whole. DGL_EACH_GROUP is such an outer loop, over groups of up to
+ * DGL_GROUP neighbours, so that what is known about each of them can stay in a local array. */
 #ifndef DGL_DEVICE_ROW_H
 #define DGL_DEVICE_ROW_H
 
@@ -51,7 +55,25 @@ DGL_SHARED dgl_row dgl_row_of(const dgl_row_command *c, int64_t i) {
 #define dgl_team_min(least) (least)
 DGL_SHARED void dgl_team_sync(void) {}
 DGL_SHARED bool dgl_team_leads(void) { return true; }
+
+#define DGL_EACH_APART(i, n) for (int32_t i = 0; i < (n); i++)
+#define DGL_EACH_OWN DGL_EACH
+enum { DGL_GROUP = 1024 };
+#else
+#define DGL_EACH_APART DGL_EACH
+#define DGL_EACH_OWN(i, n) for (int32_t i = 0; i < (n); i++)
+enum { DGL_GROUP = 1 };
 #endif
+
+DGL_SHARED int32_t dgl_group_size(int32_t left) { return DGL_GROUP > 1 && left < DGL_GROUP ? left : DGL_GROUP; }
+
+/* Runs the statement for the elements start..start + size - 1 of each group. */
+#define DGL_EACH_GROUP(start, size, n)                                                                                 \
+  DGL_EACH_APART(group, ((n)-1) / DGL_GROUP + 1)                                                                       \
+  for (int32_t start = group * DGL_GROUP, size = dgl_group_size((n)-start); size; size = 0)
+
+/* n[0], or if the item has been cut into bands (ops/bands.h), the width of this one. */
+DGL_SHARED int32_t dgl_row_width(const dgl_row *r) { return r->indices ? r->index[0] : r->n[0]; }
 
 /* Sets element i of operand `o`, or adds to it if the operand's bit of `add` is set. A mask and not a branch, so that
  * the loop around it vectorises however long its body is. A GPU would rather save the load. */
@@ -68,7 +90,7 @@ DGL_SHARED void dgl_row_put(const dgl_row *r, int o, int32_t i, float value) {
 DGL_SHARED int32_t dgl_ordered(uint32_t bits) { return (int32_t)(bits ^ ((uint32_t)((int32_t)bits >> 31) >> 1)); }
 
 /* Below this length a reduction costs more to set up than to do, and it is quicker for each member to do all of it. */
-enum { DGL_SHORT_ROW = 8 };
+enum { DGL_SHORT_ROW = 16 };
 
 /* The largest of n elements. If one is NaN, the result may or may not be. Long rows are compared as integers, because
  * not every compiler vectorises a maximum of floats. */

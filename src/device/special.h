@@ -1,4 +1,4 @@
-/* The longer formulas of functions.def, built on device/math.h. All but those of the gamma function vectorise. */
+/* The longer formulas of functions.def, built on device/math.h. All of them vectorise. */
 #ifndef DGL_DEVICE_SPECIAL_H
 #define DGL_DEVICE_SPECIAL_H
 
@@ -27,6 +27,9 @@ DGL_SHARED float dgl_whole_power(float x, float n) {
       (bits & 1U ? x : 1.0f) * (bits & 2U ? x2 : 1.0f) * (bits & 4U ? x4 : 1.0f) * (bits & 8U ? x4 * x4 : 1.0f);
   return n < 0.0f ? 1.0f / power : power;
 }
+
+/* Unlike the square root, pow(x, 0.5) is +0 at -0 and +∞ at -∞. */
+DGL_SHARED float dgl_half_power(float x) { return sqrtf(x == -INFINITY ? INFINITY : x + 0.0f); }
 
 /* ---- Relatives of the logistic function ---- */
 
@@ -77,12 +80,27 @@ DGL_SHARED float dgl_normal_below(float x) {
 
 /* ---- The gamma function ---- */
 
+/* ln Γ(z) for z > 0, to 1e-14 or so, by Stirling's series. A small z first steps up by 8. */
+DGL_SHARED double dgl_log_gamma(double z) {
+  const double half_log_two_pi = 0.918938533204672742;
+  double pair = z * (z + 7), steps = z < 8 ? pair * (pair + 6) * (pair + 10) * (pair + 12) : 1, w = z < 8 ? z + 8 : z;
+  double r = 1 / w, s = r * r, high = 1.0 / 1188 - s * (691.0 / 360360 - s / 156);
+  double series = r * (1.0 / 12 - s * (1.0 / 360 - s * (1.0 / 1260 - s * (1.0 / 1680 - s * high))));
+  return (w - 0.5) * log(w) - w + half_log_two_pi + series - log(steps);
+}
+
+/* Reflects a negative x. Beside the zeros at 1 and 2, even doubles cancel too far, so Taylor's series takes over. */
 DGL_SHARED float dgl_lgamma(float x) {
 #ifdef __CUDACC__
   return lgammaf(x);
 #else
-  int sign; /* lgammaf would write it to a global, from every thread */
-  return lgammaf_r(x, &sign);
+  const double pi = 3.14159265358979324;
+  double size = fabsf(x), t = size - (size < 1.5 ? 1 : 2), value = dgl_log_gamma(size);
+  double near_one = t * (-0.577215664901533 + t * (0.822467033424113 - t * 0.400685634386531));
+  double near_two = t * (0.422784335098467 + t * (0.322467033424113 - t * 0.067352301053198));
+  double reflected = -log(fabs(size * sin(pi * (size - rint(size))) / pi)) - value;
+  value = fabs(t) < 0x1p-10 ? (size < 1.5 ? near_one : near_two) + 0.0 : value;
+  return size == INFINITY ? INFINITY : (float)(x < 0.0f ? reflected : value);
 #endif
 }
 

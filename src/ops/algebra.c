@@ -1,5 +1,6 @@
 /* Tensor contractions, circular convolution, and functions of square matrices, which go through the host. */
 #include "base/lapack.h"
+#include "device/rows/chunk.h"
 #include "ops/builder.h"
 #include "ops/call.h"
 
@@ -39,9 +40,11 @@ static dgl_id flat_operand(dgl_builder *b, const dgl_request *r, int k) {
 
 static dgl_id once_expand(dgl_builder *b, const dgl_request *r) {
   dgl_shape x = dgl_shape_of(b, r->x[0]);
-  dgl_id matrix = dgl_make_shaped(b, "reshape", dgl_matrix_shape(x.dim[0] * x.dim[1], x.dim[2]), r->x[0]);
   dgl_id y = flat_operand(b, r, 1), bias = flat_operand(b, r, 2);
-  return dgl_make_shaped(b, "reshape", dgl_matrix_shape(x.dim[0], x.dim[1]), dgl_make(b, "matmul", matrix, y, bias));
+  /* A weight is always the same matrix to the products that share it, and an {I, J} may be used as it is elsewhere. */
+  dgl_id product = x.dim[2] > 1 ? dgl_make(b, "flattened_matmul", r->x[0], y, bias)
+                                : dgl_make(b, "matmul", flat_operand(b, r, 0), y, bias);
+  return dgl_make_shaped(b, "reshape", dgl_matrix_shape(x.dim[0], x.dim[1]), product);
 }
 
 static dgl_id twice_expand(dgl_builder *b, const dgl_request *r) {
@@ -68,28 +71,46 @@ static dgl_id trace_expand(dgl_builder *b, const dgl_request *r) {
 
 static dgl_status circular_shape(dgl_form *f) { return check_pair(f, 1, "vectors"); }
 
-static dgl_status circular(const dgl_call *c, dgl_row_kernel kernel, dgl_operand u, dgl_operand v, dgl_operand y) {
-  if (!dgl_wanted(&y)) return DGL_OK;
-  dgl_row_command command = {(int32_t)kernel, .work = (int64_t)y.size * y.size, .n = {y.size}};
-  return dgl_run_rows(c, command, (const dgl_operand[]){u, v, y}, 3);
+static dgl_status term_by_term(const dgl_call *c, bool correlate, dgl_operand u, dgl_operand v, dgl_operand y) {
+  int32_t padded = (y.size + DGL_TILE - 1) / DGL_TILE * DGL_TILE;
+  dgl_operand room;
+  DGL_TRY(dgl_room_for_each(c, 4 * (int64_t)sizeof(float) * padded, &room));
+  dgl_row_command command = {DGL_ROW_short_circular, .work = padded * padded / 8, .n = {y.size, padded, correlate}};
+  return dgl_run_rows(c, command, (const dgl_operand[]){u, v, y, room}, 4);
 }
 
-static dgl_status conv_forward(const dgl_call *c) {
-  return circular(c, DGL_ROW_circular_convolution, c->x[0], c->x[1], c->y);
+static dgl_status by_transform(const dgl_call *c, bool correlate, dgl_operand u, dgl_operand v, dgl_operand y) {
+  int32_t levels = 0;
+  while ((int64_t)DGL_CHUNK << levels < y.size) levels++;
+  int32_t chunks = 1 << levels;
+  dgl_call once = *c;
+  once.count = 1;
+  dgl_operand roots, room;
+  DGL_TRY(dgl_room_for_each(&once, chunks * (int64_t)sizeof(dgl_complex), &roots));
+  DGL_TRY(dgl_room_for_each(c, 2 * (int64_t)sizeof(dgl_chunk) * chunks, &room));
+  DGL_TRY(dgl_rows(&once, circular_roots, chunks, roots));
+  roots.at.step = 0;
+  dgl_row_command command = {DGL_ROW_circular, .work = (int64_t)room.size * (levels + 1),
+                             .n = {y.size, levels, correlate}};
+  return dgl_run_rows(c, command, (const dgl_operand[]){u, v, y, roots, room}, 5);
 }
+
+static dgl_status circular(const dgl_call *c, bool correlate, dgl_operand u, dgl_operand v, dgl_operand y) {
+  enum { LONGEST_DIRECT = 288 }; /* where the two take as long */
+  return dgl_wanted(&y) ? (y.size <= LONGEST_DIRECT ? term_by_term : by_transform)(c, correlate, u, v, y) : DGL_OK;
+}
+
+static dgl_status conv_forward(const dgl_call *c) { return circular(c, false, c->x[0], c->x[1], c->y); }
+static dgl_status corr_forward(const dgl_call *c) { return circular(c, true, c->x[0], c->x[1], c->y); }
 
 static dgl_status conv_backward(const dgl_call *c) {
-  DGL_TRY(circular(c, DGL_ROW_circular_correlation, c->x[1], c->dy, c->dx[0]));
-  return circular(c, DGL_ROW_circular_correlation, c->x[0], c->dy, c->dx[1]);
-}
-
-static dgl_status corr_forward(const dgl_call *c) {
-  return circular(c, DGL_ROW_circular_correlation, c->x[0], c->x[1], c->y);
+  DGL_TRY(circular(c, true, c->x[1], c->dy, c->dx[0]));
+  return circular(c, true, c->x[0], c->dy, c->dx[1]);
 }
 
 static dgl_status corr_backward(const dgl_call *c) {
-  DGL_TRY(circular(c, DGL_ROW_circular_correlation, c->dy, c->x[1], c->dx[0]));
-  return circular(c, DGL_ROW_circular_convolution, c->x[0], c->dy, c->dx[1]);
+  DGL_TRY(circular(c, true, c->dy, c->x[1], c->dx[0]));
+  return circular(c, false, c->x[0], c->dy, c->dx[1]);
 }
 
 /* ---- Square matrices ---- */
@@ -150,6 +171,8 @@ static dgl_status logdet_backward(const dgl_call *c) {
   return c->device->walk(c->device, c->count, &transposed);
 }
 
+#define BY_TRANSFORM "A long one takes about n log n steps, by a Fourier transform in doubles."
+
 /* clang-format off */
 const dgl_op dgl_algebra_ops[] = {
   {.name = "contract3d_1d", .args = "x:expr y:expr b:expr?",
@@ -161,10 +184,10 @@ const dgl_op dgl_algebra_ops[] = {
    .help = "trace(x yᵀ), which is Σ x ⊙ y, for matrices of one shape. Note the transpose.",
    .shape = trace_shape, .expand = trace_expand},
   {.name = "circ_conv", .args = "u:expr v:expr",
-   .help = "The circular convolution of two vectors of n: y[k] = Σ u[i] · v[(k − i) mod n + 1]. It takes n² steps.",
+   .help = "The circular convolution of two vectors of n: y[k] = Σ u[i] · v[(k − i) mod n + 1]. " BY_TRANSFORM,
    .shape = circular_shape, .forward = conv_forward, .backward = conv_backward},
   {.name = "circ_corr", .args = "u:expr v:expr",
-   .help = "The circular correlation of two vectors of n: y[k] = Σ u[i] · v[(k + i − 2) mod n + 1]. It takes n² steps.",
+   .help = "The circular correlation of two vectors of n: y[k] = Σ u[i] · v[(k + i − 2) mod n + 1]. " BY_TRANSFORM,
    .shape = circular_shape, .forward = corr_forward, .backward = corr_backward},
   {.name = "inverse", .args = "x:expr",
    .help = "The inverse of a square matrix; all NaN if it is singular. It runs on the CPU, and needs OpenBLAS.",

@@ -2,6 +2,15 @@
 
 #include "base/intern.h"
 
+dgl_status dgl_room_for_each(const dgl_call *c, int64_t bytes, dgl_operand *room) {
+  int64_t floats = bytes / (int64_t)sizeof(float);
+  if (floats > INT32_MAX)
+    return dgl_fail(c->device->env, DGL_ENOMEM, "an item needs more than %d floats of working memory", INT32_MAX);
+  *room =
+      (dgl_operand){dgl_strided(dgl_temporary(c, (size_t)c->count * (size_t)floats), (int32_t)floats), (int32_t)floats};
+  return room->at.base ? DGL_OK : DGL_ENOMEM;
+}
+
 /* Numbers the distinct addresses of a table, in order of first appearance. */
 static dgl_status number_addresses(const dgl_call *c, int32_t count, float *const *table, int32_t *group,
                                    float **address, int32_t *groups) {
@@ -23,12 +32,19 @@ static dgl_status number_addresses(const dgl_call *c, int32_t count, float *cons
   return DGL_OK;
 }
 
+static bool ascends(int32_t count, float *const *table) {
+  int32_t i = 1;
+  while (i < count && (uintptr_t)table[i] > (uintptr_t)table[i - 1]) i++;
+  return i == count;
+}
+
 dgl_status dgl_group(const dgl_call *c, int32_t count, dgl_span items, dgl_groups *groups) {
   int32_t *first = dgl_arena_zeroed(c->scratch, int32_t, (size_t)count + 2);
   if (!first) return DGL_ENOMEM;
-  *groups = (dgl_groups){items.step ? count : 1, items, first, NULL};
-  if (!items.table) {
-    for (int32_t g = 1; g <= groups->count; g++) first[g] = items.step ? g : count;
+  bool distinct = items.table ? ascends(count, items.table) : items.step != 0;
+  *groups = (dgl_groups){distinct ? count : 1, items, first, NULL};
+  if (distinct || !items.table) {
+    for (int32_t g = 1; g <= groups->count; g++) first[g] = distinct ? g : count;
     return DGL_OK;
   }
   int32_t *group = dgl_arena_array(c->scratch, int32_t, count), *order = dgl_arena_array(c->scratch, int32_t, count);

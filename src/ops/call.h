@@ -4,12 +4,20 @@
 
 #include "ops/op.h"
 
+enum {
+  DGL_THIN = 16,          /* a run of fewer floats costs less to move than to list */
+  DGL_MANY_COLUMNS = 256, /* a node with more is worth commands of its own */
+};
+
 static inline bool dgl_wanted(const dgl_operand *gradient) { return dgl_span_exists(&gradient->at); }
 
 /* Device memory until the step ends. NULL on failure. */
 static inline float *dgl_temporary(const dgl_call *c, size_t floats) {
   return dgl_arena_take(c->temporary, floats * sizeof(float), DGL_ALIGNMENT);
 }
+
+/* Such memory for each item, aligned as far as its size is. */
+dgl_status dgl_room_for_each(const dgl_call *c, int64_t bytes, dgl_operand *room);
 
 /* to[i] = from[i], or += if `to.add`, over items of `to.size` floats. */
 static inline dgl_status dgl_copy(const dgl_call *c, int32_t count, dgl_operand to, dgl_span from) {

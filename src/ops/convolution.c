@@ -297,9 +297,21 @@ static dgl_status ngram_shape(dgl_form *f) {
   return dgl_slide_along(f, 1, "window", f->n[WIDTH], 1, true);
 }
 
+/* The j-th columns of an item's windows are one run of memory. */
+static dgl_status add_runs(const dgl_call *c, dgl_span x, dgl_span y, bool back) {
+  for (int32_t i = 0; i < c->count; i++) {
+    dgl_span from = dgl_strided(dgl_item(&x, i), 0), sums = dgl_strided(dgl_item(&y, i), 0);
+    int32_t size = dgl_shape_size(&c->forms[i]->y);
+    for (int32_t j = 0; j < c->form->n[WIDTH]; j++, from = dgl_shifted(from, c->form->n[ROWS]))
+      DGL_TRY(dgl_copy(c, 1, (dgl_operand){back ? from : sums, size, back || j > 0}, back ? sums : from));
+  }
+  return DGL_OK;
+}
+
 static dgl_status add_windows(const dgl_call *c, dgl_span x, dgl_span y, bool back) {
   int32_t count, rows = c->form->n[ROWS];
   DGL_TRY(count_columns(c, &count));
+  if (count / c->count > DGL_MANY_COLUMNS) return add_runs(c, x, y, back);
   DGL_TRY(list_columns(c, count, NULL, OF_X, &x));
   DGL_TRY(list_columns(c, count, NULL, OF_Y, &y));
   dgl_arena_mark mark = c->scratch->top;

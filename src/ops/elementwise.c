@@ -2,7 +2,7 @@
 #include "ops/elementwise.h"
 
 #include "device/special.h"
-#include "ops/call.h"
+#include "ops/bands.h"
 
 /* Shorter items cost more to list than to compute. */
 enum { SHORTEST_COLUMN = 8 };
@@ -42,16 +42,38 @@ dgl_status dgl_elementwise_shape(dgl_form *f) {
   return dgl_use_function(f, f->op->function, f->attr[0], f->attr[1]);
 }
 
+static dgl_id broadcast(dgl_builder *b, dgl_id x, dgl_shape y) {
+  return dgl_shape_fits(b->shape(b, x), &y) ? x : dgl_make_shaped(b, "broadcast", y, x);
+}
+
+/* Repeating each of a few numbers in memory would cost as much as the arithmetic, so a large result does without
+ * fusion instead. Gives node 0 if operand k is not such numbers. */
+static dgl_id with_numbers(dgl_builder *b, const dgl_request *r, dgl_shape y, int k) {
+  enum { SHORTEST_RUN = 64, SMALLEST_RESULT = 16384 };
+  dgl_function function = r->op->function;
+  bool commutes = function == DGL_FN_add || function == DGL_FN_cmult;
+  if (!commutes && (k == 0 || (function != DGL_FN_subtract && function != DGL_FN_cdiv))) return 0;
+  dgl_shape x = dgl_shape_of(b, r->x[1 - k]), given = dgl_shape_of(b, r->x[k]), numbers = y;
+  int leading = 0;
+  while (leading < y.rank && given.dim[leading] == 1) numbers.dim[leading++] = 1;
+  if (dgl_shape_span(&y, 0, leading) < SHORTEST_RUN ||
+      (int64_t)dgl_shape_size(&y) * DGL_MAX(x.batch, given.batch) < SMALLEST_RESULT)
+    return 0;
+  dgl_id runs = leading == 1 && is_one_column(&x, &y) ? r->x[1 - k] : broadcast(b, r->x[1 - k], y);
+  return dgl_make(b, "with_numbers", runs, broadcast(b, r->x[k], numbers), function);
+}
+
 dgl_id dgl_elementwise_expand(dgl_builder *b, const dgl_request *r) {
   dgl_shape y = dgl_shape_of(b, r->x[0]);
   for (int k = 1; k < r->inputs; k++) widen(&y, b->shape(b, r->x[k]));
   y.batch = 1;
   dgl_id x[3];
-  for (int k = 0; k < r->inputs; k++) {
-    const dgl_shape *shape = b->shape(b, r->x[k]);
-    x[k] =
-        dgl_shape_fits(shape, &y) || is_one_column(shape, &y) ? r->x[k] : dgl_make_shaped(b, "broadcast", y, r->x[k]);
+  for (int k = 1; k >= 0 && r->inputs == 2; k--) {
+    dgl_id made = with_numbers(b, r, y, k);
+    if (made) return made;
   }
+  for (int k = 0; k < r->inputs; k++)
+    x[k] = is_one_column(b->shape(b, r->x[k]), &y) ? r->x[k] : broadcast(b, r->x[k], y);
   dgl_request widened = *r;
   widened.x = x;
   return b->add(b, &widened);
@@ -63,6 +85,29 @@ static dgl_status broadcast_shape(dgl_form *f) {
 }
 
 static dgl_walk_command broadcast_walk(const dgl_form *f) { return dgl_plain_walk(&f->y, &f->x[0], &f->y, false); }
+
+/* ---- with_numbers. An item is a run of x, or all of an x that is one column, and the number that goes with it. ----
+ */
+
+static dgl_status numbers_shape(dgl_form *f) {
+  widen(&f->y, &f->x[1]);
+  f->columns = dgl_shape_size(&f->x[1]);
+  f->shared = !dgl_shape_fits(&f->x[0], &f->y);
+  return DGL_OK;
+}
+
+static dgl_row_command numbers_command(const dgl_call *c, dgl_row_kernel kernel) {
+  return (dgl_row_command){(int32_t)kernel, .work = c->y.size, .n = {c->y.size, (int32_t)c->form->attr[0]}};
+}
+
+static dgl_status numbers_forward(const dgl_call *c) {
+  return dgl_run_bands(c, numbers_command(c, DGL_ROW_with_number), 1 << 1, (dgl_operand[]){c->x[0], c->x[1], c->y}, 3);
+}
+
+static dgl_status numbers_backward(const dgl_call *c) {
+  const dgl_operand operand[] = {c->x[0], c->x[1], c->y, c->dy, c->dx[0], c->dx[1]};
+  return dgl_sum_bands(c, numbers_command(c, DGL_ROW_with_number_slope), 1 << 1, operand, DGL_LENGTH(operand));
+}
 
 /* ---- Functions with a rule of their own ---- */
 
@@ -85,6 +130,7 @@ static dgl_status gelu_shape(dgl_form *f) {
 static dgl_status power_shape(dgl_form *f) {
   double n = f->attr[0];
   bool whole = n == floor(n) && fabs(n) < DGL_LARGEST_WHOLE_POWER;
+  if (fabs(n) == 0.5) return unary_shape(f, n > 0 ? DGL_FN_half_power : DGL_FN_minus_half_power, 0);
   return unary_shape(f, n == 2 ? DGL_FN_square : whole ? DGL_FN_whole_power : DGL_FN_real_power, n);
 }
 
@@ -128,6 +174,8 @@ const dgl_op dgl_elementwise_ops[] = {
   {.name = "round", .help = "The nearest whole number, halves away from 0." DGL_MODE_HELP, ROUNDING(rounded)},
   {.name = "ceil", .help = "The nearest whole number that is not below x." DGL_MODE_HELP, ROUNDING(rounded_up)},
   {.name = "floor", .help = "The nearest whole number that is not above x." DGL_MODE_HELP, ROUNDING(rounded_down)},
+  {.name = "with_numbers", .args = "x:expr numbers:expr function:int",
+   .shape = numbers_shape, .forward = numbers_forward, .backward = numbers_backward},
   {.name = "broadcast", .args = "x:expr shape:shape",
    .shape = broadcast_shape, .walk = broadcast_walk, .forward = dgl_walk_forward, .backward = dgl_walk_backward},
   {0},

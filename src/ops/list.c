@@ -84,6 +84,8 @@ static dgl_id tournament_expand(dgl_builder *b, const dgl_request *r) {
 /* Lists up to this long are as fast unstacked, and cheaper to record. */
 enum { SHORT_LIST = 4 };
 
+enum { LINES }; /* the form's n: of an item, if it is several thin columns, which a walk joins */
+
 static dgl_status join_along(dgl_form *f, int d) {
   int64_t size = 0;
   bool all_alike = true;
@@ -97,9 +99,16 @@ static dgl_status join_along(dgl_form *f, int d) {
                         dgl_shape_text(&f->x[k]).s, k + 1);
     f->y.rank = DGL_MAX(f->y.rank, other.rank);
   }
-  f->expand = all_alike && f->inputs > SHORT_LIST && d < DGL_MAX_RANK;
-  if (d < DGL_MAX_RANK) f->columns = dgl_shape_span(&f->y, d + 1, DGL_MAX_RANK);
-  return grow_along(f, d, size);
+  DGL_TRY(grow_along(f, d, size));
+  if (d == DGL_MAX_RANK) return DGL_OK;
+  int32_t columns = dgl_shape_span(&f->y, d + 1, DGL_MAX_RANK);
+  if (columns > DGL_MANY_COLUMNS && dgl_shape_span(&f->y, 0, d + 1) / f->inputs < DGL_THIN) {
+    f->n[LINES] = columns;
+  } else {
+    f->columns = columns;
+    f->expand = all_alike && f->inputs > SHORT_LIST;
+  }
+  return DGL_OK;
 }
 
 static dgl_status concatenate_shape(dgl_form *f) { return join_along(f, (int)f->attr[0] - 1); }
@@ -113,17 +122,29 @@ static dgl_id concatenate_cols_expand(dgl_builder *b, const dgl_request *r) {
   return dgl_build(b, "concatenate", &(dgl_parts){DGL_VALUES(2), .list = r->x, .length = r->inputs});
 }
 
-static dgl_status join_forward(const dgl_call *c) {
-  for (int32_t k = 0, start = 0; k < c->form->inputs; start += c->x[k++].size)
-    DGL_TRY(dgl_copy(c, c->count, (dgl_operand){dgl_shifted(c->y.at, start), c->x[k].size, false}, c->x[k].at));
+/* Copies each of the parts that exists into its place in the whole, or back. */
+static dgl_status join(const dgl_call *c, const dgl_operand *part, dgl_operand whole, bool back) {
+  int32_t lines = c->form->n[LINES];
+  for (const dgl_operand *p = part; p < part + c->form->inputs; p++) {
+    int32_t size = c->x[p - part].size;
+    if (lines) size /= lines;
+    dgl_operand place = {whole.at, size, false}, to = back ? *p : place;
+    dgl_span from = back ? place.at : p->at;
+    whole.at = dgl_shifted(whole.at, size);
+    if (!dgl_span_exists(&p->at)) continue;
+    if (lines) {
+      dgl_walk_command walk = {2, {size, lines}, {1, size}, {1, size}, 1, to.add, from, to.at};
+      (back ? walk.x_stride : walk.y_stride)[1] = whole.size / lines;
+      DGL_TRY(c->device->walk(c->device, c->count, &walk));
+    } else {
+      DGL_TRY(dgl_copy(c, c->count, to, from));
+    }
+  }
   return DGL_OK;
 }
 
-static dgl_status join_backward(const dgl_call *c) {
-  for (int32_t k = 0, start = 0; k < c->form->inputs; start += c->x[k++].size)
-    if (dgl_wanted(&c->dx[k])) DGL_TRY(dgl_copy(c, c->count, c->dx[k], dgl_shifted(c->dy.at, start)));
-  return DGL_OK;
-}
+static dgl_status join_forward(const dgl_call *c) { return join(c, c->x, c->y, false); }
+static dgl_status join_backward(const dgl_call *c) { return join(c, c->dx, c->dy, true); }
 
 /* clang-format off */
 const dgl_op dgl_list_ops[] = {

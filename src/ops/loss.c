@@ -119,12 +119,15 @@ static dgl_id poisson_expand(dgl_builder *b, const dgl_request *r) {
 static dgl_status poisson_shape(dgl_form *f) {
   f->y = dgl_vector_shape(1);
   f->index_limit = INT32_MAX;
+  f->saved = 1;
   if (dgl_shape_size(&f->x[0]) == 1) return DGL_OK;
   return dgl_reject(f, "expected a scalar, got %s", dgl_shape_text(&f->x[0]).s);
 }
 
-static dgl_status poisson_forward(const dgl_call *c) { return run(c, poisson, c->x[0], c->y); }
-static dgl_status poisson_backward(const dgl_call *c) { return run(c, poisson_slope, c->x[0], c->dy, c->dx[0]); }
+static dgl_status poisson_forward(const dgl_call *c) { return run(c, poisson, c->x[0], c->y, {.at = c->saved}); }
+static dgl_status poisson_backward(const dgl_call *c) {
+  return run(c, poisson_slope, {.at = c->saved}, c->dy, c->dx[0]);
+}
 
 /* clang-format off */
 const dgl_op dgl_loss_ops[] = {

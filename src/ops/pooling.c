@@ -71,7 +71,9 @@ static dgl_status kmax_forward(const dgl_call *c) {
   const int32_t *n = c->form->n;
   dgl_row_command command = {DGL_ROW_k_largest, .work = (int64_t)n[0] * longest, .n = {n[0], n[1]}, .first = first,
                              .index = length};
-  return dgl_run_rows(c, command, (const dgl_operand[]){c->x[0], c->y, {.at = c->saved}}, 3);
+  dgl_operand ranks;
+  DGL_TRY(dgl_room_for_each(c, (int64_t)n[0] * n[1] * (int64_t)sizeof(int64_t), &ranks));
+  return dgl_run_rows(c, command, (const dgl_operand[]){c->x[0], c->y, {.at = c->saved}, ranks}, 4);
 }
 
 /* Items share a dx only when a node is repeated exactly, and then they take turns. */
@@ -105,7 +107,9 @@ static dgl_status top_shape(dgl_form *f) {
 
 static dgl_status top_forward(const dgl_call *c) {
   dgl_row_command command = {DGL_ROW_top_k, .work = c->x[0].size, .n = {c->x[0].size, c->y.size / 2}};
-  return dgl_run_rows(c, command, (const dgl_operand[]){c->x[0], c->y}, 2);
+  dgl_operand ranks;
+  DGL_TRY(dgl_room_for_each(c, command.n[1] * (int64_t)sizeof(int64_t), &ranks));
+  return dgl_run_rows(c, command, (const dgl_operand[]){c->x[0], c->y, ranks}, 3);
 }
 
 static dgl_status top_backward(const dgl_call *c) {

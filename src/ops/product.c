@@ -3,15 +3,22 @@
 #include "ops/call.h"
 
 enum { MATRIX, COLUMN, ADDEND };
+enum { ROWS, COLUMNS }; /* the form's n: of the matrix as it lies */
 
 extern const dgl_op dgl_product_ops[];
 
 /* The second row is what fusion makes of transpose(W) * x. */
 static bool is_turned(const dgl_form *f) { return f->op == &dgl_product_ops[1]; }
 
+/* The third takes an {I, J, K} as the matrix {I J, K}. */
+static bool is_flattened(const dgl_form *f) { return f->op == &dgl_product_ops[2]; }
+
 static dgl_status product_shape(dgl_form *f) {
-  const dgl_shape turned = dgl_matrix_shape(f->x[MATRIX].dim[1], f->x[MATRIX].dim[0]);
-  const dgl_shape *w = is_turned(f) ? &turned : &f->x[MATRIX], *x = &f->x[COLUMN];
+  const dgl_shape *given = &f->x[MATRIX], *x = &f->x[COLUMN];
+  f->n[ROWS] = dgl_shape_span(given, 0, 1 + is_flattened(f));
+  f->n[COLUMNS] = given->dim[1 + is_flattened(f)];
+  const dgl_shape seen = dgl_matrix_shape(f->n[is_turned(f) ? COLUMNS : ROWS], f->n[is_turned(f) ? ROWS : COLUMNS]);
+  const dgl_shape *w = is_turned(f) || is_flattened(f) ? &seen : given;
   if (dgl_shape_true_rank(w) > 2 || dgl_shape_true_rank(x) > 2 || w->dim[1] != x->dim[0])
     return dgl_reject(f, "cannot multiply %s by %s", dgl_shape_text(w).s, dgl_shape_text(x).s);
   f->y = x->rank == 1 ? dgl_vector_shape(w->dim[0]) : dgl_matrix_shape(w->dim[0], x->dim[1]);
@@ -34,7 +41,7 @@ static dgl_status list_matrices(const dgl_call *c, dgl_span items, dgl_span *con
   if (items.table || items.step) DGL_TRY(dgl_group(c, c->count, items, &groups));
   dgl_matrix *matrix = dgl_arena_array(c->scratch, dgl_matrix, groups.count);
   if (!matrix) return DGL_ENOMEM;
-  int32_t rows = c->form->x[MATRIX].dim[0], columns = c->form->x[MATRIX].dim[1];
+  int32_t rows = c->form->n[ROWS], columns = c->form->n[COLUMNS];
   for (int32_t g = 0; g < groups.count; g++)
     matrix[g] = (dgl_matrix){dgl_item(&groups.at, g), rows, columns, rows, groups.first[g + 1] - groups.first[g]};
   for (; groups.order && *spans; spans++) DGL_TRY(dgl_reorder(c, c->count, groups.order, *spans));
@@ -44,8 +51,8 @@ static dgl_status list_matrices(const dgl_call *c, dgl_span items, dgl_span *con
 }
 
 static dgl_matrix one_weight(const dgl_call *c, float *values) {
-  int32_t rows = c->weights > 1 ? c->form->x[MATRIX].dim[0] / c->weights : c->form->x[MATRIX].dim[0];
-  return (dgl_matrix){values, rows, c->form->x[MATRIX].dim[1], rows, c->count};
+  int32_t rows = c->weights > 1 ? c->form->n[ROWS] / c->weights : c->form->n[ROWS];
+  return (dgl_matrix){values, rows, c->form->n[COLUMNS], rows, c->count};
 }
 
 /* Each weight of a stack makes its own rows of the result; or transposed, it adds the product of its own rows of x. */
@@ -117,6 +124,7 @@ static dgl_id affine_expand(dgl_builder *b, const dgl_request *r) {
 const dgl_op dgl_product_ops[] = {
   {.name = "matmul", PRODUCT},
   {.name = "transposed_matmul", PRODUCT},
+  {.name = "flattened_matmul", PRODUCT},
   {.name = "affine_transform", .args = "xs:exprs",
    .help = "b + W1 x1 + W2 x2 + … from `{ b, W1, x1, W2, x2, ... }`. A vector b is added to every column.",
    .expand = affine_expand},

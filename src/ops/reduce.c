@@ -1,6 +1,6 @@
 /* Reductions over elements, dimensions and the batch. */
+#include "ops/bands.h"
 #include "ops/builder.h"
-#include "ops/call.h"
 
 /* What is reduced is a set: a bit for each dimension, and then one for the batch. */
 enum { ALL_DIMENSIONS = (1 << DGL_MAX_RANK) - 1, THE_BATCH = 1 << DGL_MAX_RANK };
@@ -22,16 +22,11 @@ static dgl_shape flattened(dgl_shape shape, int32_t set) {
 
 /* If the dimensions of the set are neighbours, each item is n[1] slices of n[0] elements that reduce to one slice, and
  * the later dimensions are columns. */
-static bool cut_into_slices(dgl_form *f, int32_t set) {
-  const dgl_shape *x = &f->x[0];
+static void cut_into_slices(dgl_form *f, int32_t set) {
   int first = 0, end = DGL_MAX_RANK;
   while (end > 0 && !(set >> (end - 1) & 1)) end--;
   while (first < end && !(set >> first & 1)) first++;
-  if (set != (1 << end) - (1 << first)) return false;
-  f->n[0] = dgl_shape_span(x, 0, first);
-  f->n[1] = dgl_shape_span(x, first, end);
-  f->columns = dgl_shape_span(x, end, DGL_MAX_RANK);
-  return true;
+  if (set == (1 << end) - (1 << first)) dgl_cut_into_slices(f, first, end);
 }
 
 /* ---- Sums, divided by n[3]. n[2] is the set. ---- */
@@ -58,14 +53,6 @@ static dgl_walk_command sum_walk(const dgl_form *f) {
 
 /* ---- Kernels along one dimension, and the deviation, whose sizes are the form's ---- */
 
-#define over_slices(c, name, number, ...)                                                                              \
-  dgl_run_rows(c,                                                                                                      \
-               (dgl_row_command){.kernel = DGL_ROW_##name,                                                             \
-                                 .work = (c)->x[0].size,                                                               \
-                                 .n = {(c)->form->n[0], (c)->form->n[1], (c)->form->n[2]},                             \
-                                 .k = {number}},                                                                       \
-               (const dgl_operand[]){__VA_ARGS__}, DGL_LENGTH(((const dgl_operand[]){__VA_ARGS__})))
-
 static dgl_status along_shape(dgl_form *f, int32_t saved_slices) {
   int32_t set = 1 << ((int)f->attr[0] - 1);
   cut_into_slices(f, set);
@@ -76,20 +63,22 @@ static dgl_status along_shape(dgl_form *f, int32_t saved_slices) {
 }
 
 static dgl_status extreme_shape(dgl_form *f) { return along_shape(f, 1); }
-static dgl_status max_forward(const dgl_call *c) { return over_slices(c, extreme, 1, c->x[0], c->y, {.at = c->saved}); }
+static dgl_status max_forward(const dgl_call *c) {
+  return dgl_over_slices(c, extreme, 1, c->x[0], c->y, {.at = c->saved});
+}
 static dgl_status min_forward(const dgl_call *c) {
-  return over_slices(c, extreme, -1, c->x[0], c->y, {.at = c->saved});
+  return dgl_over_slices(c, extreme, -1, c->x[0], c->y, {.at = c->saved});
 }
 static dgl_status extreme_backward(const dgl_call *c) {
-  return over_slices(c, extreme_slope, 0, {.at = c->saved}, c->dy, c->dx[0]);
+  return dgl_over_slices(c, extreme_slope, 0, {.at = c->saved}, c->dy, c->dx[0]);
 }
 
 static dgl_status logsumexp_shape(dgl_form *f) { return along_shape(f, 2); }
 static dgl_status logsumexp_forward(const dgl_call *c) {
-  return over_slices(c, logsumexp, 0, c->x[0], c->y, {.at = c->saved});
+  return dgl_over_slices(c, logsumexp, 0, c->x[0], c->y, {.at = c->saved});
 }
 static dgl_status logsumexp_backward(const dgl_call *c) {
-  return over_slices(c, logsumexp_slope, 0, c->x[0], {.at = c->saved}, c->dy, c->dx[0]);
+  return dgl_over_slices(c, logsumexp_slope, 0, c->x[0], {.at = c->saved}, c->dy, c->dx[0]);
 }
 
 static dgl_status cumsum_shape(dgl_form *f) {
@@ -97,14 +86,14 @@ static dgl_status cumsum_shape(dgl_form *f) {
   return DGL_OK;
 }
 
-static dgl_status cumsum_forward(const dgl_call *c) { return over_slices(c, running_sum, 1, c->x[0], c->y); }
+static dgl_status cumsum_forward(const dgl_call *c) { return dgl_over_slices(c, running_sum, 1, c->x[0], c->y); }
 
 /* The kernel reads back its own sums, so it cannot add them to a gradient in place. */
 static dgl_status cumsum_backward(const dgl_call *c) {
-  if (!c->dx[0].add) return over_slices(c, running_sum, -1, c->dy, c->dx[0]);
+  if (!c->dx[0].add) return dgl_over_slices(c, running_sum, -1, c->dy, c->dx[0]);
   dgl_span sums = dgl_strided(dgl_temporary(c, (size_t)c->count * (size_t)c->dy.size), c->dy.size);
   if (!sums.base) return DGL_ENOMEM;
-  DGL_TRY(over_slices(c, running_sum, -1, c->dy, {.at = sums}));
+  DGL_TRY(dgl_over_slices(c, running_sum, -1, c->dy, {.at = sums}));
   return dgl_copy(c, c->count, c->dx[0], sums);
 }
 
@@ -118,9 +107,19 @@ static dgl_status deviation_over(dgl_form *f, int32_t set, int32_t divisor) {
 
 static dgl_status l2_norm_shape(dgl_form *f) { return deviation_over(f, ALL_DIMENSIONS, 0); }
 static dgl_status deviation_shape(dgl_form *f) { return deviation_over(f, (int32_t)f->attr[0], (int32_t)f->attr[1]); }
-static dgl_status deviation_forward(const dgl_call *c) { return over_slices(c, deviation, 0, c->x[0], c->y); }
+static dgl_status deviation_forward(const dgl_call *c) { return dgl_over_slices(c, deviation, 0, c->x[0], c->y); }
 static dgl_status deviation_backward(const dgl_call *c) {
-  return over_slices(c, deviation_slope, 0, c->x[0], c->y, c->dy, c->dx[0]);
+  return dgl_over_slices(c, deviation_slope, 0, c->x[0], c->y, c->dy, c->dx[0]);
+}
+
+static dgl_status squares_forward(const dgl_call *c) {
+  dgl_row_command command = {DGL_ROW_squared_norm, .work = c->x[0].size, .n = {c->x[0].size}};
+  return dgl_sum_bands(c, command, 0, (const dgl_operand[]){c->x[0], c->y}, 2);
+}
+
+static dgl_status squares_backward(const dgl_call *c) {
+  dgl_row_command command = {DGL_ROW_squared_norm_slope, .work = c->x[0].size, .n = {c->x[0].size}};
+  return dgl_run_bands(c, command, 1 << 1, (const dgl_operand[]){c->x[0], c->dy, c->dx[0]}, 3);
 }
 
 /* ---- Statistics, as compositions ---- */
@@ -210,10 +209,6 @@ static dgl_id std_dim(dgl_builder *b, const dgl_request *r) {
   return deviation(b, dimensions(b, r, rest[0], rest[1]));
 }
 
-static dgl_id squared_norm(dgl_builder *b, const dgl_request *r) {
-  return dgl_make(b, "sum_elems", dgl_make(b, "square", r->x[0]));
-}
-
 #define SUMS .walk = sum_walk, .forward = dgl_walk_forward, .backward = dgl_walk_backward
 #define DEVIATES .forward = deviation_forward, .backward = deviation_backward
 #define OVER_DIMS " over `dims`, which are dropped, and over the batch if `batch` is true."
@@ -248,16 +243,17 @@ const dgl_op dgl_reduce_ops[] = {
 
   {.name = "max_dim", .args = "x:expr d:dim=1",
    .help = "The largest along dimension `d`, which is dropped. A tie gives its gradient to the first.",
-   .shape = extreme_shape, .forward = max_forward, .backward = extreme_backward},
+   .shape = extreme_shape, .forward = max_forward, .backward = extreme_backward, .sparse = 1},
   {.name = "min_dim", .args = "x:expr d:dim=1",
    .help = "The smallest along dimension `d`, which is dropped. A tie gives its gradient to the first.",
-   .shape = extreme_shape, .forward = min_forward, .backward = extreme_backward},
+   .shape = extreme_shape, .forward = min_forward, .backward = extreme_backward, .sparse = 1},
   {.name = "logsumexp_dim", .args = "x:expr d:dim=1",
    .help = "ln Σ exp x along dimension `d`, which is dropped. If every term is −∞, so is the result, with a gradient of 0.",
    .shape = logsumexp_shape, .forward = logsumexp_forward, .backward = logsumexp_backward},
   {.name = "cumsum", .args = "x:expr d:dim=1", .help = "The running sum along dimension `d`: y[k] = x[1] + … + x[k].",
    .shape = cumsum_shape, .forward = cumsum_forward, .backward = cumsum_backward},
-  {.name = "squared_norm", .args = "x:expr", .help = "Σ x².", .expand = squared_norm},
+  {.name = "squared_norm", .args = "x:expr", .help = "Σ x².",
+   .shape = l2_norm_shape, .forward = squares_forward, .backward = squares_backward},
   {.name = "l2_norm", .args = "x:expr", .help = "√(Σ x²), even where the squares would overflow. The gradient at 0 is 0.",
    .shape = l2_norm_shape, DEVIATES},
   {0},

@@ -5,14 +5,9 @@
 
 enum { SLICE, LINES, PICKS }; /* the form's n: floats in a slice, lines in an item, and slices taken from a line */
 
-enum {
-  THIN = 16,        /* a slice of fewer floats costs less to move than to list */
-  MANY_LINES = 256, /* a node with more is worth a step of its own */
-};
-
 /* ---- Thin slices, which a row kernel gathers ---- */
 
-static bool is_gathered(const dgl_form *f) { return f->n[SLICE] < THIN && (f->n[LINES] > 1 || f->n[PICKS] > 1); }
+static bool is_gathered(const dgl_form *f) { return f->n[SLICE] < DGL_THIN && (f->n[LINES] > 1 || f->n[PICKS] > 1); }
 
 static dgl_row_command gather_command(const dgl_call *c, dgl_row_kernel kernel) {
   const int32_t *n = c->form->n;
@@ -91,11 +86,13 @@ static dgl_status select_backward(const dgl_call *c) {
 /* ---- Shapes ---- */
 
 /* An item is one line, so that nodes batch whatever their widths. Many lines of thin slices are bundled instead, which
- * spreads the cost of an item. */
+ * spreads the cost of an item; all into one, if they are short and no even bundles are large enough. */
 static void slice_along(dgl_form *f, int d, int32_t picks) {
   int32_t slice = dgl_shape_span(&f->y, 0, d), lines = dgl_shape_span(&f->y, d + 1, DGL_MAX_RANK);
-  int32_t bundle = slice < THIN && lines > MANY_LINES ? MANY_LINES : 1;
+  bool bundled = slice < DGL_THIN && lines > DGL_MANY_COLUMNS;
+  int32_t bundle = bundled ? DGL_MANY_COLUMNS : 1;
   while (lines % bundle) bundle--;
+  if (bundled && (int64_t)bundle * picks * slice < 4L * DGL_THIN) bundle = lines;
   f->n[SLICE] = slice;
   f->n[LINES] = bundle;
   f->n[PICKS] = picks;

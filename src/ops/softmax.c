@@ -1,6 +1,6 @@
 /* Softmax, its logarithm and its sparse and bounded relatives. */
+#include "ops/bands.h"
 #include "ops/builder.h"
-#include "ops/call.h"
 #include "ops/expect.h"
 
 static dgl_status by_columns(dgl_form *f) {
@@ -8,16 +8,24 @@ static dgl_status by_columns(dgl_form *f) {
   return DGL_OK;
 }
 
+/* Slices that would not fill a vector are turned into columns first. */
 static dgl_status softmax_shape(dgl_form *f) {
-  f->expand = f->attr[0] != 1;
-  return by_columns(f);
+  dgl_cut_into_slices(f, (int)f->attr[0] - 1, (int)f->attr[0]);
+  f->expand = f->n[0] > 1 && f->n[0] < DGL_THIN;
+  return DGL_OK;
 }
 
 static dgl_id softmax_expand(dgl_builder *b, const dgl_request *r) {
   return dgl_along(b, "softmax", r->x[0], (int)r->attr[0]);
 }
-static dgl_status softmax_forward(const dgl_call *c) { return dgl_rows(c, softmax, c->y.size, c->x[0], c->y); }
+
+static dgl_status softmax_forward(const dgl_call *c) {
+  if (c->form->n[0] > 1) return dgl_over_slices(c, slice_softmax, 0, c->x[0], c->y);
+  return dgl_rows(c, softmax, c->y.size, c->x[0], c->y);
+}
+
 static dgl_status softmax_backward(const dgl_call *c) {
+  if (c->form->n[0] > 1) return dgl_over_slices(c, slice_softmax_slope, 0, c->y, c->dy, c->dx[0]);
   return dgl_rows(c, softmax_slope, c->y.size, c->y, c->dy, c->dx[0]);
 }
 

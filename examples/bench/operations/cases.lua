@@ -271,7 +271,10 @@ add("contract3d_1d_1d", { W { 8, 8, 64 }, X(SMALL), X { 8 } }, { W { 75, 81, 83 
   X { 45, batch = 64 },
 })
 add("trace_of_product", pairs_of { SMALL_MATRIX, ODD })
-add("circ_conv circ_corr", pairs_of { SMALL, { 16384 }, { 10007 }, { 150, batch = 512 }, { 1000, batch = 64 } })
+add(
+  "circ_conv circ_corr",
+  pairs_of { SMALL, { 16384 }, { 10007 }, { 150, batch = 512 }, { 400, batch = 128 }, { 1000, batch = 64 } }
+)
 local function square(shape)
   local operand = X(shape, -1 / shape[1], 1 / shape[1])
   operand.diagonal = 1.5

@@ -5,6 +5,7 @@ input's come the instances and the batch, or else a dimension of 1. Indices coun
 """
 import itertools
 import math
+import struct
 from functools import reduce
 
 import torch
@@ -323,13 +324,20 @@ CONVERSIONS = {
 # ---- Rounds. Each function returns one, and a function that adds up its result if that can be compared. ----
 
 
+class Indices(list):
+    """Each side is handed its language's list. torch.tensor would take several times as long over it."""
+
+    def to_tensor(self):
+        return torch.frombuffer(bytearray(struct.pack(f"{len(self)}q", *self)), dtype=torch.int64).to(DEVICE)
+
+
 def make_argument(given, position, instances, leaves):
     role = isinstance(given, dict) and given.get("role")
     if role == "list":
         return [make_argument(item, position + k, instances, leaves) for k, item in enumerate(given["items"], 1)]
     if role == "indices":
         values = given["values"]
-        return torch.tensor(values if isinstance(values, list) else [values] * instances, device=DEVICE) - 1
+        return Indices(i - 1 for i in (values if isinstance(values, list) else [values] * instances))
     if not role:
         return given
     shape = reversed_shape(given["shape"])
@@ -360,7 +368,7 @@ def start_operation(row, clock):
             leaf.grad = None
         with torch.set_grad_enabled(backward):
             began = clock()
-            y = last[0] = operation(*arguments)
+            y = last[0] = operation(*[a.to_tensor() if isinstance(a, Indices) else a for a in arguments])
             ended = clock()
         if not backward:
             return (ended - began,)

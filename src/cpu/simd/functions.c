@@ -6,6 +6,7 @@
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
 #define VECTORISED __attribute__((simd("notinbranch"))) float
 VECTORISED sinf(float), cosf(float), powf(float, float);
+__attribute__((simd("notinbranch"))) double log(double), sin(double);
 #if __GLIBC_PREREQ(2, 35)
 VECTORISED tanf(float), asinf(float), acosf(float), atanf(float), atan2f(float, float);
 VECTORISED sinhf(float), coshf(float), asinhf(float), acoshf(float), atanhf(float);

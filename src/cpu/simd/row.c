@@ -4,8 +4,9 @@
 
 #define DGL_ROW(name)                                                                                                  \
   static void name##_rows(const void *command, dgl_patch patch) {                                                      \
+    const dgl_row_command c = *(const dgl_row_command *)command; /* no store can change a copy */                      \
     for (int32_t i = patch.first; i < patch.end; i++) {                                                                \
-      dgl_row r = dgl_row_of(command, i);                                                                              \
+      dgl_row r = dgl_row_of(&c, i);                                                                                   \
       dgl_row_##name(&r);                                                                                              \
     }                                                                                                                  \
   }

@@ -6,7 +6,8 @@
 
 enum {
   LINE = 2048,        /* elements of y in a unit of work */
-  SUMS = 256,         /* the same when summing */
+  SUMS = 1024,        /* the same when summing */
+  THIN = 8,           /* a shorter line of y is quicker to visit crosswise */
   SQUARE = 32,        /* the side of a block that is transposed */
   LONG_SUM = 1 << 17, /* terms that are worth sharing out even for one element of y */
 };
@@ -18,12 +19,12 @@ typedef struct {
 /* Nested loops, innermost first. */
 typedef struct {
   int rank;
-  axis axes[DGL_WALK_RANK + 1];
+  axis axes[DGL_WALK_RANK + 2];
   int64_t size;
 } nest;
 
 typedef struct {
-  ptrdiff_t index[DGL_WALK_RANK + 1], x, y;
+  ptrdiff_t index[DGL_WALK_RANK + 2], x, y;
 } position;
 
 /* A unit of work is a block of `along` and `across`, at one position of `outer` in one item. */
@@ -32,11 +33,12 @@ typedef struct {
   dgl_device *device;
   bool sharing; /* set if it is the sums that are shared among threads, and not the units */
   axis along;   /* where y is densest */
-  axis across;  /* where x is contiguous, if that is elsewhere and nothing is summed; else of size 1 */
-  axis run;     /* the summed axis where x is densest */
-  nest summed;  /* the other summed axes */
-  nest outer;   /* the blocks of `along`, those of `across`, and the other axes of y */
-  ptrdiff_t block;
+  axis across;  /* where x is contiguous if `turning`; else the next of y's if `along` is short, or of size 1 */
+  bool turning;
+  axis run;                 /* the summed axis where x is densest */
+  nest summed;              /* the other summed axes */
+  nest outer;               /* the blocks of `along`, those of `across`, and the other axes of y */
+  ptrdiff_t block, breadth; /* of `along` and `across` in a unit */
   int64_t units;
 } walk;
 
@@ -65,8 +67,9 @@ static axis take(nest *n, int i) {
 }
 
 /* The axes that y keeps, or those that are summed, with neighbours joined where their strides allow. */
-static void find_axes(nest *n, const dgl_walk_command *c, bool summed) {
+static void find_axes(nest *n, const dgl_walk_command *c, bool summed, axis items) {
   n->rank = 0;
+  if (items.size > 1) insert_sorted(n, items);
   for (int i = 0; i < c->rank; i++)
     if (c->dim[i] > 1 && (c->y_stride[i] == 0) == summed)
       insert_sorted(n, (axis){c->dim[i], c->x_stride[i], c->y_stride[i]});
@@ -122,7 +125,7 @@ INLINE void put_scaled(const dgl_walk_command *c, float *y, const float *x, axis
     vec repeated = splat(scale * *x);
     EACH_VECTOR(i, n, 0, a.size, put_lanes(y + i, repeated, n, add));
   } else if (copy) {
-    for (ptrdiff_t i = 0; i < a.size; i++) y[i * a.y] = x[i * a.x];
+    _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < a.size; i++) y[i * a.y] = x[i * a.x];
   } else {
     for (ptrdiff_t i = 0; i < a.size; i++) y[i * a.y] = add ? y[i * a.y] + scale * x[i * a.x] : scale * x[i * a.x];
   }
@@ -136,6 +139,15 @@ static void put_transposed(const walk *w, float *y, float *x, ptrdiff_t length, 
     put_scaled(w->c, y + i * w->across.y, square + i * SQUARE, (axis){length, 1, w->along.y});
 }
 
+static void put_block(const walk *w, float *y, const float *x, ptrdiff_t length, ptrdiff_t breadth) {
+  axis inner = {length, w->along.x, w->along.y}, outer = {breadth, w->across.x, w->across.y};
+  if (length < THIN && breadth > length) {
+    inner = outer;
+    outer = (axis){length, w->along.x, w->along.y};
+  }
+  for (ptrdiff_t i = 0; i < outer.size; i++) put_scaled(w->c, y + i * outer.y, x + i * outer.x, inner);
+}
+
 static double sum_contiguous(const void *line, int64_t from, int64_t to) {
   double total = 0;
   for (; from < to; from += FLOAT_RUN)
@@ -143,29 +155,44 @@ static double sum_contiguous(const void *line, int64_t from, int64_t to) {
   return total;
 }
 
-/* Adds to `totals` the runs of `length` neighbours in y, with the vectors lying whichever way x is contiguous. */
+/* Eight terms at a time spare the totals most of their traffic, and most of their waiting for one another. */
+INLINE void add_across(double *restrict totals, const float *x, ptrdiff_t length, ptrdiff_t step, axis run) {
+  ptrdiff_t t = 0;
+  for (ptrdiff_t s = run.x; t + 8 <= run.size; t += 8, x += 8 * s) {
+    for (ptrdiff_t i = 0; i < length; i++) {
+      const float *a = x + i * step, *b = a + 4 * s;
+      totals[i] += (((double)a[0] + a[s]) + ((double)a[2 * s] + a[3 * s])) +
+                   (((double)b[0] + b[s]) + ((double)b[2 * s] + b[3 * s]));
+    }
+  }
+  for (ptrdiff_t s = run.x; t + 2 <= run.size; t += 2, x += 2 * s)
+    for (ptrdiff_t i = 0; i < length; i++) totals[i] += (double)x[i * step] + x[i * step + s];
+  for (ptrdiff_t i = 0; i < length && t < run.size; i++) totals[i] += x[i * step];
+}
+
+/* Adds to `totals` the runs of `length` neighbours in y, with the vectors lying whichever way x is contiguous. The
+ * order of a sum depends only on its run, and so not on how the items lie. */
 INLINE void add_runs(const walk *w, double *totals, const float *x, ptrdiff_t length) {
   axis run = w->run;
   ptrdiff_t step = w->along.x;
   if (run.x == 1 && run.size >= 16) {
     for (ptrdiff_t i = 0; i < length; i++, x += step)
       totals[i] += w->sharing ? dgl_spread_sum(w->device, run.size, sum_contiguous, x) : sum_contiguous(x, 0, run.size);
-  } else if (step == 1 && length >= 4) {
-    for (ptrdiff_t t = 0; t < run.size; t++)
-      for (ptrdiff_t i = 0; i < length; i++) totals[i] += x[t * run.x + i];
+  } else if (step == 1) {
+    add_across(totals, x, length, 1, run);
   } else {
-    for (ptrdiff_t i = 0; i < length; i++)
-      for (ptrdiff_t t = 0; t < run.size; t++) totals[i] += x[t * run.x + i * step];
+    add_across(totals, x, length, step, run);
   }
 }
 
 static void put_sums(const walk *w, float *y, const float *x, ptrdiff_t length) {
-  double totals[SUMS];
+  double totals[SUMS], scale = w->c->scale;
+  bool add = w->c->add;
   for (ptrdiff_t i = 0; i < length; i++) totals[i] = 0;
   position p = {0};
   do add_runs(w, totals, x + p.x, length);
   while (advance(&w->summed, &p));
-  for (ptrdiff_t i = 0; i < length; i++, y += w->along.y) *y = (float)(w->c->scale * totals[i] + (w->c->add ? *y : 0));
+  for (ptrdiff_t i = 0, step = w->along.y; i < length; i++, y += step) *y = (float)(scale * totals[i] + (add ? *y : 0));
 }
 
 static void run_units(const void *job, int part, int parts) {
@@ -176,12 +203,13 @@ static void run_units(const void *job, int part, int parts) {
   for (int64_t item = unit / w->outer.size; unit < end; unit++) {
     float *x = dgl_item(&w->c->x, item) + p.x, *y = dgl_item(&w->c->y, item) + p.y;
     ptrdiff_t length = DGL_MIN(w->along.size - p.index[0] * w->block, w->block);
+    ptrdiff_t breadth = w->across.size > 1 ? DGL_MIN(w->across.size - p.index[1] * w->breadth, w->breadth) : 1;
     if (w->run.size > 1)
       put_sums(w, y, x, length);
-    else if (w->across.size > 1)
-      put_transposed(w, y, x, length, DGL_MIN(w->across.size - p.index[1] * SQUARE, SQUARE));
+    else if (w->turning)
+      put_transposed(w, y, x, length, breadth);
     else
-      put_scaled(w->c, y, x, (axis){length, w->along.x, w->along.y});
+      put_block(w, y, x, length, breadth);
     if (!advance(&w->outer, &p)) item++;
   }
 }
@@ -196,11 +224,40 @@ static void run_lines(const void *job, dgl_patch patch) {
 
 static axis in_blocks(axis a, ptrdiff_t block) { return (axis){(a.size - 1) / block + 1, a.x * block, a.y * block}; }
 
+/* Evenly spaced items are one more axis, which may then be the long one. */
+static axis items_as_axis(int32_t count, const dgl_walk_command *c) {
+  int64_t elements = count;
+  for (int i = 0; i < c->rank && elements <= INT32_MAX; i++) elements *= c->dim[i];
+  return c->x.table || c->y.table || elements > INT32_MAX ? single : (axis){count, c->x.step, c->y.step};
+}
+
+/* Takes `across` from the other axes of y, if there is a use for it. */
+static void choose_copying_unit(walk *w, nest *kept) {
+  for (int i = 0; i < kept->rank && labs(w->along.x) > 1 && w->along.size >= THIN; i++) {
+    if (kept->axes[i].x != 1 || kept->axes[i].size < 4) continue;
+    w->across = take(kept, i);
+    w->turning = true;
+    w->block = w->breadth = SQUARE;
+    return;
+  }
+  w->block = LINE;
+  w->breadth = LINE / w->along.size;
+  if (w->breadth > 1) w->across = take(kept, 0);
+}
+
+/* Long sums along x gain nothing from a long block, and short ones share out better. Other sums must stay in L1. */
+static ptrdiff_t summing_block(const walk *w) {
+  if (w->along.x == 1) return SUMS;
+  return w->run.x == 1 && w->run.size >= 256 ? 4 : 256;
+}
+
 dgl_status DGL_FOR_ISA(walk)(dgl_device *d, int32_t count, const dgl_walk_command *c) {
   walk w;
   nest kept;
-  find_axes(&kept, c, false);
-  find_axes(&w.summed, c, true);
+  axis items = items_as_axis(count, c);
+  count /= (int32_t)items.size;
+  find_axes(&kept, c, false, items);
+  find_axes(&w.summed, c, true, single);
   int64_t results = count * kept.size, elements = results * w.summed.size;
   w.c = c;
   w.device = d;
@@ -211,16 +268,15 @@ dgl_status DGL_FOR_ISA(walk)(dgl_device *d, int32_t count, const dgl_walk_comman
                       &w);
 
   w.across = single;
-  if (w.run.size == 1 && labs(w.along.x) > 1 && w.along.size >= 4)
-    for (int i = 0; i < kept.rank && w.across.size == 1; i++)
-      if (kept.axes[i].x == 1 && kept.axes[i].size >= 4) w.across = take(&kept, i);
-
-  /* Sums along x gain nothing from a long block, and short ones share out better. */
-  w.block = w.across.size > 1 ? SQUARE : w.run.size == 1 ? LINE : w.run.x == 1 && w.run.size >= SUMS ? 4 : SUMS;
+  w.turning = false;
+  if (w.run.size == 1)
+    choose_copying_unit(&w, &kept);
+  else
+    w.block = summing_block(&w);
   w.outer.rank = 0;
   w.outer.size = 1;
   append(&w.outer, in_blocks(w.along, w.block));
-  if (w.across.size > 1) append(&w.outer, in_blocks(w.across, SQUARE));
+  if (w.across.size > 1) append(&w.outer, in_blocks(w.across, w.breadth));
   for (int i = 0; i < kept.rank; i++) append(&w.outer, kept.axes[i]);
   w.units = count * w.outer.size;
 

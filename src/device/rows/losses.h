@@ -130,25 +130,21 @@ DGL_SHARED void dgl_row_hinge_slope(const dgl_row *r) {
   if (dgl_team_leads()) r->p[2][right] -= dy * (float)rivals;
 }
 
-/* Stirling's series, once it is good to 1e-9. The library's lgamma writes to a global. */
-DGL_SHARED double dgl_log_factorial(int32_t count) {
-  const double half_log_two_pi = 0.918938533204672742;
-  double n = count, product = 1.0;
-  if (count >= 16) return (n + 0.5) * log(n) - n + half_log_two_pi + (1.0 - 1.0 / (30.0 * n * n)) / (12.0 * n);
-  for (int32_t i = 2; i <= count; i++) product *= i;
-  return log(product);
-}
+DGL_SHARED double dgl_log_factorial(int32_t count) { return count < 2 ? 0.0 : dgl_log_gamma(count + 1.0); }
 
-/* x, y. The count is index[0]. In doubles, since for a large count the terms nearly cancel. */
+/* x, y, and the slope. The count is index[0]. In doubles, since for a large count the terms nearly cancel. */
 DGL_SHARED void dgl_row_poisson(const dgl_row *r) {
   double x = r->p[0][0];
   int32_t count = r->index[0];
-  if (dgl_team_leads()) r->p[1][0] = (float)(exp(x) - (count ? count * x : 0.0) + dgl_log_factorial(count));
+  if (!dgl_team_leads()) return;
+  double rate = exp(x);
+  r->p[1][0] = (float)(rate - (count ? count * x : 0.0) + dgl_log_factorial(count));
+  r->p[2][0] = (float)(rate - count);
 }
 
-/* x, dy, dx. */
+/* The slope, dy, dx. */
 DGL_SHARED void dgl_row_poisson_slope(const dgl_row *r) {
-  if (dgl_team_leads()) dgl_row_put(r, 2, 0, r->p[1][0] * (float)(exp((double)r->p[0][0]) - r->index[0]));
+  if (dgl_team_leads()) dgl_row_put(r, 2, 0, r->p[1][0] * r->p[0][0]);
 }
 
 #endif

@@ -3,6 +3,8 @@
 #ifdef DGL_ROW
 DGL_ROW(softmax)
 DGL_ROW(softmax_slope)
+DGL_ROW(slice_softmax)
+DGL_ROW(slice_softmax_slope)
 DGL_ROW(log_softmax)
 DGL_ROW(log_softmax_slope)
 DGL_ROW(restricted)
@@ -50,6 +52,41 @@ DGL_SHARED void dgl_row_softmax_slope(const dgl_row *r) {
   DGL_EACH_SUM(i, n, mean) mean += y[i] * dy[i];
   mean = dgl_team_sum(mean);
   DGL_EACH(i, n) dgl_row_put(r, 2, i, y[i] * (dy[i] - mean));
+}
+
+/* The largest of n elements that are `pitch` apart, for each of `size` neighbours. */
+DGL_SHARED void dgl_group_largest(const float *x, int32_t size, ptrdiff_t pitch, int32_t n, float *most) {
+  DGL_EACH_OWN(i, size) most[i] = x[i];
+  for (int32_t j = 1; j < n; j++) DGL_EACH_OWN(i, size) most[i] = dgl_at_least(most[i], x[j * pitch + i]);
+}
+
+/* x, y. Across n[1] slices of n[0] elements, or a band of them. Always sets y. */
+DGL_SHARED void dgl_row_slice_softmax(const dgl_row *r) {
+  int32_t pitch = r->n[0], width = dgl_row_width(r), n = r->n[1];
+  DGL_EACH_GROUP(start, size, width) {
+    const float *x = r->p[0] + start;
+    float *y = r->p[1] + start, most[DGL_GROUP], share[DGL_GROUP];
+    double total[DGL_GROUP];
+    dgl_group_largest(x, size, pitch, n, most);
+    DGL_EACH_OWN(i, size) total[i] = 0;
+    for (int32_t j = 0; j < n; j++)
+      DGL_EACH_OWN(i, size) total[i] += y[j * pitch + i] = dgl_exp_of_negative(x[j * pitch + i] - most[i]);
+    DGL_EACH_OWN(i, size) share[i] = 1.0f / (float)total[i];
+    for (int32_t j = 0; j < n; j++) DGL_EACH_OWN(i, size) y[j * pitch + i] *= share[i];
+  }
+}
+
+/* y, dy, dx, likewise. */
+DGL_SHARED void dgl_row_slice_softmax_slope(const dgl_row *r) {
+  int32_t pitch = r->n[0], width = dgl_row_width(r), n = r->n[1];
+  DGL_EACH_GROUP(start, size, width) {
+    const float *y = r->p[0] + start, *dy = r->p[1] + start;
+    double mean[DGL_GROUP];
+    DGL_EACH_OWN(i, size) mean[i] = 0;
+    for (int32_t j = 0; j < n; j++) DGL_EACH_OWN(i, size) mean[i] += y[j * pitch + i] * dy[j * pitch + i];
+    for (int32_t at = 0; at < n * pitch; at += pitch)
+      DGL_EACH_OWN(i, size) dgl_row_put(r, 2, start + at + i, y[at + i] * (dy[at + i] - (float)mean[i]));
+  }
 }
 
 /* x, y. Always sets y. */

@@ -1,7 +1,7 @@
 /* Reductions and normalisation.
  *
- * An item of a reduction is n[1] slices of n[0] elements. The team shares out the elements of a slice, each member
- * keeping to its own, unless a slice is one element: then it shares out the slices. */
+ * An item of a reduction is n[1] slices of n[0] elements, or a band of them. The team shares out the elements of a
+ * slice, each member keeping to its own, unless a slice is one element: then it shares out the slices. */
 #ifdef DGL_ROW
 DGL_ROW(mark_largest)
 DGL_ROW(extreme)
@@ -11,20 +11,28 @@ DGL_ROW(logsumexp_slope)
 DGL_ROW(running_sum)
 DGL_ROW(deviation)
 DGL_ROW(deviation_slope)
+DGL_ROW(squared_norm)
+DGL_ROW(squared_norm_slope)
 DGL_ROW(normalise)
 DGL_ROW(normalise_slope)
 #else
 
 #include "device/row.h"
+#include "device/rows/order.h"
 
 /* ---- Extremes ---- */
-
-/* An integer in the order of the floats, with the two zeros equal and NaN above all. */
-DGL_SHARED int32_t dgl_standing(float x) { return x != x ? INT32_MAX : dgl_ordered(dgl_float_bits(x + 0.0f)); }
 
 /* The position of the first of the largest of sign * x. */
 DGL_SHARED int32_t dgl_row_winner(const float *x, int32_t n, float sign) {
   int32_t most = INT32_MIN, first = INT32_MAX;
+  if (n < DGL_SHORT_ROW) {
+    int64_t best = INT64_MIN;
+    for (int32_t i = 0; i < n; i++) {
+      int64_t rank = dgl_rank(sign * x[i], i);
+      best = rank > best ? rank : best;
+    }
+    return dgl_ranked_position(best);
+  }
   DGL_EACH_MAX(i, n, most) {
     int32_t standing = dgl_standing(sign * x[i]);
     most = standing > most ? standing : most;
@@ -37,6 +45,20 @@ DGL_SHARED int32_t dgl_row_winner(const float *x, int32_t n, float sign) {
   return dgl_team_min(first);
 }
 
+/* The same for each of `size` neighbours, over n slices that are `pitch` apart. */
+DGL_SHARED void dgl_group_winners(const float *x, int32_t size, ptrdiff_t pitch, int32_t n, float sign,
+                                  int32_t *winner) {
+  int32_t most[DGL_GROUP];
+  DGL_EACH_OWN(i, size) most[i] = INT32_MIN, winner[i] = 0;
+  for (int32_t j = 0; j < n; j++, x += pitch) {
+    DGL_EACH_OWN(i, size) {
+      int32_t standing = dgl_standing(sign * x[i]), best = most[i];
+      winner[i] += (j - winner[i]) & -(int32_t)(standing > best);
+      most[i] = standing > best ? standing : best;
+    }
+  }
+}
+
 /* x, y, of n[0] elements. Always sets y. */
 DGL_SHARED void dgl_row_mark_largest(const dgl_row *r) {
   float *y = r->p[1];
@@ -44,49 +66,32 @@ DGL_SHARED void dgl_row_mark_largest(const dgl_row *r) {
   DGL_EACH(i, n) y[i] = i == winner ? 1.0f : 0.0f;
 }
 
-/* x, y, saved. Sets y to the largest if k[0] is 1 and the smallest if it is -1, and saves their positions as bits. */
+/* x, y, saved. Sets y to the largest if k[0] is 1 and the smallest if it is -1, and saves their positions. */
 DGL_SHARED void dgl_row_extreme(const dgl_row *r) {
   const float *x = r->p[0];
-  float *y = r->p[1], *place = r->p[2], sign = r->k[0];
-  int32_t width = r->n[0], n = r->n[1];
-  if (width == 1) {
+  float *y = r->p[1], sign = r->k[0];
+  int32_t pitch = r->n[0], width = dgl_row_width(r), n = r->n[1];
+  if (pitch == 1) {
     int32_t winner = dgl_row_winner(x, n, sign);
     if (!dgl_team_leads()) return;
     y[0] = x[winner];
-    place[0] = dgl_bits_float((uint32_t)winner);
+    dgl_keep_position(r->p[2], 0, winner);
     return;
   }
-  DGL_EACH(i, width) {
-    y[i] = x[i];
-    place[i] = dgl_bits_float(0);
-  }
-  for (int32_t j = 1; j < n; j++) {
-    x += width;
-    DGL_EACH(i, width) {
-      float next = x[i], best = y[i], old = place[i];
-      bool wins = dgl_standing(sign * next) > dgl_standing(sign * best);
-      y[i] = wins ? next : best;
-      place[i] = wins ? dgl_bits_float((uint32_t)j) : old;
+  DGL_EACH_GROUP(start, size, width) {
+    int32_t winner[DGL_GROUP];
+    dgl_group_winners(x + start, size, pitch, n, sign, winner);
+    DGL_EACH_OWN(i, size) {
+      y[start + i] = x[winner[i] * pitch + start + i];
+      dgl_keep_position(r->p[2], start + i, winner[i]);
     }
   }
 }
 
-/* saved, dy, dx. */
+/* saved, dy, dx. Always adds. */
 DGL_SHARED void dgl_row_extreme_slope(const dgl_row *r) {
-  const float *place = r->p[0], *dy = r->p[1];
-  int32_t width = r->n[0], n = r->n[1];
-  if (width == 1) {
-    int32_t winner = (int32_t)dgl_float_bits(place[0]);
-    float slope = dy[0];
-    DGL_EACH(j, n) dgl_row_put(r, 2, j, j == winner ? slope : 0.0f);
-    return;
-  }
-  for (int32_t j = 0; j < n; j++) {
-    DGL_EACH(i, width) {
-      float slope = dy[i];
-      dgl_row_put(r, 2, j * width + i, dgl_float_bits(place[i]) == (uint32_t)j ? slope : 0.0f);
-    }
-  }
+  int32_t pitch = r->n[0], width = dgl_row_width(r);
+  DGL_EACH_APART(i, width) r->p[2][dgl_kept_position(r->p[0], i) * pitch + i] += r->p[1][i];
 }
 
 /* ---- ln Σ eˣ. It saves a slice of shifts and one of 1 / Σ, since their rounded total would spoil the slope. ---- */
@@ -98,23 +103,21 @@ DGL_SHARED float dgl_inverse_or_zero(float total) { return total == 0.0f ? 0.0f 
 /* x, y, saved. Always sets y. */
 DGL_SHARED void dgl_row_logsumexp(const dgl_row *r) {
   const float *x = r->p[0];
-  int32_t width = r->n[0], n = r->n[1];
-  float *y = r->p[1], *shift = r->p[2], *share = shift + width;
-  if (width == 1) {
+  int32_t pitch = r->n[0], width = dgl_row_width(r), n = r->n[1];
+  float *y = r->p[1], *shift = r->p[2], *share = shift + pitch;
+  if (pitch == 1) {
     float most = dgl_finite_shift(dgl_row_largest(x, n)), total = dgl_row_exp_sum(x, n, most);
     if (!dgl_team_leads()) return;
     shift[0] = most;
     y[0] = total;
   } else {
-    DGL_EACH(i, width) shift[i] = x[i];
-    for (int32_t j = 1; j < n; j++)
-      DGL_EACH(i, width) shift[i] = dgl_at_least(shift[i], x[j * width + i]);
+    DGL_EACH_GROUP(start, size, width) dgl_group_largest(x + start, size, pitch, n, shift + start);
     DGL_EACH(i, width) {
       shift[i] = dgl_finite_shift(shift[i]);
       y[i] = 0.0f;
     }
     for (int32_t j = 0; j < n; j++)
-      DGL_EACH(i, width) y[i] += dgl_exp(x[j * width + i] - shift[i]);
+      DGL_EACH(i, width) y[i] += dgl_exp(x[j * pitch + i] - shift[i]);
   }
   DGL_EACH(i, width) {
     share[i] = dgl_inverse_or_zero(y[i]);
@@ -124,26 +127,26 @@ DGL_SHARED void dgl_row_logsumexp(const dgl_row *r) {
 
 /* x, saved, dy, dx. */
 DGL_SHARED void dgl_row_logsumexp_slope(const dgl_row *r) {
-  int32_t width = r->n[0], n = r->n[1];
-  const float *x = r->p[0], *shift = r->p[1], *share = shift + width, *dy = r->p[2];
-  if (width == 1) {
+  int32_t pitch = r->n[0], width = dgl_row_width(r), n = r->n[1];
+  const float *x = r->p[0], *shift = r->p[1], *share = shift + pitch, *dy = r->p[2];
+  if (pitch == 1) {
     float most = shift[0], weight = dy[0] * share[0];
     DGL_EACH(j, n) dgl_row_put(r, 3, j, weight * dgl_exp(x[j] - most));
     return;
   }
   for (int32_t j = 0; j < n; j++)
-    DGL_EACH(i, width) dgl_row_put(r, 3, j * width + i, dy[i] * share[i] * dgl_exp(x[j * width + i] - shift[i]));
+    DGL_EACH(i, width) dgl_row_put(r, 3, j * pitch + i, dy[i] * share[i] * dgl_exp(x[j * pitch + i] - shift[i]));
 }
 
 /* ---- Running sums ---- */
 
 /* x, y. Always sets y, from the first slice on if k[0] is 1 and from the last if it is -1. */
 DGL_SHARED void dgl_row_running_sum(const dgl_row *r) {
-  int32_t width = r->n[0], n = r->n[1];
-  ptrdiff_t step = r->k[0] > 0.0f ? width : -width, start = step > 0 ? 0 : (ptrdiff_t)(n - 1) * width;
+  int32_t pitch = r->n[0], width = dgl_row_width(r), n = r->n[1];
+  ptrdiff_t step = r->k[0] > 0.0f ? pitch : -pitch, start = step > 0 ? 0 : (ptrdiff_t)(n - 1) * pitch;
   const float *x = r->p[0] + start;
   float *y = r->p[1] + start;
-  if (width == 1) {
+  if (pitch == 1) {
     double total = 0;
     for (int32_t j = 0; j < n && dgl_team_leads(); j++) y[j * step] = (float)(total += (double)x[j * step]);
     return;
@@ -163,13 +166,17 @@ DGL_SHARED double dgl_row_mean(const float *x, int32_t n, int32_t divisor) {
   return dgl_team_sum(total) / divisor;
 }
 
+DGL_SHARED double dgl_row_squares(const float *x, int32_t n, double mean) {
+  double total = 0;
+  DGL_EACH_SUM(i, n, total) total += ((double)x[i] - mean) * ((double)x[i] - mean);
+  return dgl_team_sum(total);
+}
+
 /* x, y. Always sets y. */
 DGL_SHARED void dgl_row_deviation(const dgl_row *r) {
   const float *x = r->p[0];
   int32_t n = r->n[1], divisor = r->n[2];
-  double mean = dgl_row_mean(x, n, divisor), total = 0;
-  DGL_EACH_SUM(i, n, total) total += ((double)x[i] - mean) * ((double)x[i] - mean);
-  total = dgl_team_sum(total);
+  double total = dgl_row_squares(x, n, dgl_row_mean(x, n, divisor));
   if (dgl_team_leads()) r->p[1][0] = (float)sqrt(divisor ? total / divisor : total);
 }
 
@@ -180,6 +187,19 @@ DGL_SHARED void dgl_row_deviation_slope(const dgl_row *r) {
   double y = (double)r->p[1][0], count = divisor ? divisor : 1;
   double centre = dgl_row_mean(x, n, divisor) * (2 - n / count), scale = y == 0 ? 0 : (double)r->p[2][0] / (y * count);
   DGL_EACH(i, n) dgl_row_put(r, 3, i, (float)(((double)x[i] - centre) * scale));
+}
+
+/* x, y. Sets y to Σ x² over n[0] elements, or a band of them. */
+DGL_SHARED void dgl_row_squared_norm(const dgl_row *r) {
+  double total = dgl_row_squares(r->p[0], dgl_row_width(r), 0);
+  if (dgl_team_leads()) r->p[1][0] = (float)total;
+}
+
+/* x, dy, dx. */
+DGL_SHARED void dgl_row_squared_norm_slope(const dgl_row *r) {
+  const float *x = r->p[0], scale = 2.0f * r->p[1][0];
+  int32_t n = dgl_row_width(r);
+  DGL_EACH(i, n) dgl_row_put(r, 2, i, scale * x[i]);
 }
 
 /* ---- g (x - μ) / (√(variance + k[0]) + k[1]) + b over n[0] elements. If n[1] is 0, there is neither μ nor b.

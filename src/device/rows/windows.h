@@ -1,14 +1,13 @@
-/* Pooling over the windows of an image, and circular convolution. */
+/* Pooling over the windows of an image. */
 #ifdef DGL_ROW
 DGL_ROW(max_pool)
 DGL_ROW(max_pool_slope)
 DGL_ROW(mean_pool)
 DGL_ROW(mean_pool_slope)
-DGL_ROW(circular_convolution)
-DGL_ROW(circular_correlation)
 #else
 
-#include "device/row.h" /* and, through rows.def, the keys and positions of selection.h */
+#include "device/row.h"
+#include "device/rows/order.h"
 
 /* ---- Pooling. The operands are one channel of the image, that of the result, and for the maximum the cell that each
  * window chose. n holds an axis for the rows and then one for the columns. The slopes always add. ---- */
@@ -45,7 +44,7 @@ DGL_SHARED int32_t dgl_window_best(const float *x, int32_t height, int32_t corne
   int32_t best = corner, most = INT32_MIN;
   for (int32_t p = 0; p < rows; p++) {
     for (int32_t q = 0; q < columns; q++) {
-      int32_t cell = corner + p + q * height, key = dgl_sort_key(x[cell]);
+      int32_t cell = corner + p + q * height, key = dgl_standing(x[cell]);
       best += (cell - best) & -(int32_t)(key > most); /* a branch would be mispredicted half the time */
       most = key > most ? key : most;
     }
@@ -120,33 +119,5 @@ DGL_SHARED void dgl_pool_slope(const dgl_row *r, bool mean) {
 
 DGL_SHARED void dgl_row_max_pool_slope(const dgl_row *r) { dgl_pool_slope(r, false); }
 DGL_SHARED void dgl_row_mean_pool_slope(const dgl_row *r) { dgl_pool_slope(r, true); }
-
-/* ---- u, v, y, of n[0] elements: y[k] is the sum of u[i] v[(k + direction i) mod n], taken as the run before the index
- * wraps round and the run after. ---- */
-
-/* This member's part of the sum of u[i] v[direction i]. */
-DGL_SHARED float dgl_directed_dot(const float *u, const float *v, int32_t n, ptrdiff_t direction) {
-  float total = 0.0f;
-  DGL_EACH_SUM(i, n, total) total += u[i] * v[direction * i];
-  return total;
-}
-
-DGL_SHARED void dgl_circular_sums(const dgl_row *r, int32_t direction) {
-  const float *u = r->p[0], *v = r->p[1];
-  int32_t n = r->n[0];
-  for (int32_t k = 0; k < n; k++) {
-    float total = 0.0f;
-    for (int32_t i = 0, at = k, run; i<n; i += run, at = direction> 0 ? 0 : n - 1) {
-      run = direction > 0 ? n - at : at + 1;
-      run = run < n - i ? run : n - i;
-      total += dgl_directed_dot(u + i, v + at, run, direction);
-    }
-    total = dgl_team_sum(total);
-    if (dgl_team_leads()) dgl_row_put(r, 2, k, total);
-  }
-}
-
-DGL_SHARED void dgl_row_circular_convolution(const dgl_row *r) { dgl_circular_sums(r, -1); }
-DGL_SHARED void dgl_row_circular_correlation(const dgl_row *r) { dgl_circular_sums(r, 1); }
 
 #endif
