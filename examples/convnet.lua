@@ -1,6 +1,7 @@
 -- Trains the convolutional classifier of networks/convnet.lua, and labels pictures with it.
 local convnet = require "networks.convnet"
 local dgl = require "dgl"
+local train_or_load = require "shared.train_or_load"
 
 local about =
   "Trains a classifier on MNIST's kind of files. Name X-images-idx3-ubyte; X-labels-idx1-ubyte is beside it."
@@ -85,12 +86,7 @@ local function fit()
   }
 end
 
-if saved then
-  model:load(options.load)
-else
-  fit()
-end
-if options.test then print(("test accuracy %.2f"):format(accuracy(read(options.test)))) end
+train_or_load(options, model, fit, function(path) return ("accuracy %.2f"):format(accuracy(read(path))) end)
 for _, label in ipairs(dgl.infer(options.predict and dgl.data.idx(options.predict) or {}, network.predict)) do
   print(label)
 end

@@ -1,6 +1,7 @@
 -- Trains the encoder-decoder of networks/inflector.lua, and spells the forms of words with it.
 local dgl = require "dgl"
 local inflector = require "networks.inflector"
+local train_or_load = require "shared.train_or_load"
 
 local options, saved =
   dgl.flags.training("Trains an inflector on lines of lemma, form and tag;tag, with tabs between.", {
@@ -57,12 +58,7 @@ local function fit()
   }
 end
 
-if saved then
-  model:load(options.load)
-else
-  fit()
-end
-if options.test then print(("test accuracy %.2f"):format(accuracy(read(options.test)))) end
+train_or_load(options, model, fit, function(path) return ("accuracy %.2f"):format(accuracy(read(path))) end)
 
 -- Prediction
 

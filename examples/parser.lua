@@ -1,6 +1,7 @@
 -- Trains the transition-based dependency parser of networks/parser.lua, and parses text with it.
 local dgl = require "dgl"
 local parser = require "networks.parser"
+local train_or_load = require "shared.train_or_load"
 
 local options, saved = dgl.flags.training("Trains a dependency parser on CoNLL-U. It parses from the words alone.", {
   { "epochs", 20 },
@@ -66,15 +67,10 @@ local function fit()
   }
 end
 
-if saved then
-  model:load(options.load)
-else
-  fit()
-end
-if options.test then
-  local labelled, others = attachment_scores(read(options.test))
-  print(("test LAS %.2f, UAS %.2f"):format(labelled, others.UAS))
-end
+train_or_load(options, model, fit, function(path)
+  local labelled, others = attachment_scores(read(path))
+  return ("LAS %.2f, UAS %.2f"):format(labelled, others.UAS)
+end)
 
 -- Prediction
 

@@ -1,6 +1,7 @@
 -- The binary tree LSTM of Tai, Socher and Manning (2015), which gives each phrase of a parsed sentence a sentiment.
 -- It is a plain recursion: dgl finds the nodes, in all trees of a batch, that can run together.
 local dgl = require "dgl"
+local train_or_load = require "shared.train_or_load"
 
 local options, saved = dgl.flags.training("Trains a tree LSTM on binary trees, such as (3 (2 a) (3 treat)).", {
   { "epochs", 12 },
@@ -113,12 +114,7 @@ local function fit()
   }
 end
 
-if saved then
-  model:load(options.load)
-else
-  fit()
-end
-if options.test then print(("test accuracy %.2f"):format(accuracy(read(options.test)))) end
+train_or_load(options, model, fit, function(path) return ("accuracy %.2f"):format(accuracy(read(path))) end)
 for _, label in ipairs(dgl.infer(options.predict and read(options.predict) or {}, predict)) do
   print(label)
 end

@@ -1,6 +1,7 @@
 -- Trains the BiLSTM-CRF tagger of networks/tagger.lua, and tags text with it.
 local dgl = require "dgl"
 local tagger = require "networks.tagger"
+local train_or_load = require "shared.train_or_load"
 
 local options, saved = dgl.flags.training("Trains a tagger on CoNLL-U (*.conllu), or on lines of word|tag.", {
   { "epochs", 40 },
@@ -69,12 +70,7 @@ local function fit()
   }
 end
 
-if saved then
-  model:load(options.load)
-else
-  fit()
-end
-if options.test then print(("test accuracy %.2f"):format(accuracy(read(options.test)))) end
+train_or_load(options, model, fit, function(path) return ("accuracy %.2f"):format(accuracy(read(path))) end)
 
 -- Prediction
 

@@ -1,6 +1,7 @@
 -- The small language model of Zaremba, Sutskever and Vinyals (2014). The text is one long sequence: the LSTM's state is
 -- carried from each window to the next, and the gradient stops at the window's edge.
 local dgl = require "dgl"
+local train_or_load = require "shared.train_or_load"
 
 local options, saved = dgl.flags.training("Trains a language model on running text, a sentence a line.", {
   { "epochs", 13 },
@@ -111,12 +112,7 @@ local function fit()
   }
 end
 
-if saved then
-  model:load(options.load)
-else
-  fit()
-end
-if options.test then print(("test perplexity %.2f"):format(perplexity(read(options.test)))) end
+train_or_load(options, model, fit, function(path) return ("perplexity %.2f"):format(perplexity(read(path))) end)
 
 -- Sampling
 

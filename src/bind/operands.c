@@ -58,7 +58,7 @@ int32_t dgl_list_length(lua_State *L, const char *what, const char *name, int in
 }
 
 /* The row knows the range, so it is left to report a whole number that lies outside it. */
-static void append_index(lua_State *L, dgl_binding *binding, const char *what, const char *name, int index) {
+DGL_HOT void append_index(lua_State *L, dgl_binding *binding, const char *what, const char *name, int index) {
   int whole = 0;
   lua_Integer value = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &whole) : 0;
   if (!whole || value < -INT32_MAX || value > INT32_MAX)
@@ -68,7 +68,7 @@ static void append_index(lua_State *L, dgl_binding *binding, const char *what, c
   binding->indices.at[binding->indices.count++] = (int32_t)(value - 1);
 }
 
-static void end_list(lua_State *L, dgl_binding *binding, const char *what) {
+DGL_HOT void end_list(lua_State *L, dgl_binding *binding, const char *what) {
   if (binding->starts.count == binding->starts.capacity)
     dgl_check(L, what, dgl_reserve(&binding->context->env, &binding->starts, binding->starts.count + 1));
   if (binding->indices.count > INT32_MAX) dgl_raise(L, "%s: there are more than %d indices", what, INT32_MAX);

@@ -32,8 +32,9 @@ dgl_status dgl_append_copy(dgl_graph *g, const dgl_kind *kind, const dgl_id *x, 
     memcpy(extra, &key, sizeof key);
   } else if (indices->lists) {
     *extra++ = indices->lists;
-    for (int32_t i = 0; i <= indices->lists; i++) *extra++ = indices->first[i];
-    for (int32_t i = 0; i < indices->first[indices->lists]; i++) *extra++ = indices->at[i];
+    memcpy(extra, indices->first, ((size_t)indices->lists + 1) * sizeof *extra);
+    if (indices->first[indices->lists])
+      memcpy(extra + indices->lists + 1, indices->at, (size_t)indices->first[indices->lists] * sizeof *extra);
   }
   return dgl_append(g, kind, args, flags, made);
 }

@@ -135,6 +135,12 @@ static dgl_status list_indices(dgl_graph *g, dgl_nodes step, dgl_call *call) {
     const dgl_node *node = dgl_node_at(g, step.at[i]);
     dgl_indices own = dgl_node_indices(node);
     int32_t repeats = own.lists == 1 ? node->run->items : node->run->columns;
+    if (repeats == 1 && own.lists > 1) {
+      memcpy(index + listed, own.at, (size_t)own.first[own.lists] * sizeof *index);
+      for (int32_t list = 0; list < own.lists; list++) *first++ = listed + own.first[list];
+      listed += own.first[own.lists];
+      continue;
+    }
     for (int32_t list = 0; list < own.lists; list++) {
       for (int32_t from = own.first[list], to = own.first[list + 1], item = 0; item < repeats; item++) {
         *first++ = listed;
