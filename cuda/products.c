@@ -121,10 +121,10 @@ static dgl_status multiply_in_library(dgl_gpu *gpu, dgl_gemm g) {
   return move(d, y, even_y, g.y);
 }
 
-/* ---- The choice, by estimates in microseconds that were fitted on an H100 ---- */
+/* ---- The choice, by estimates in microseconds ---- */
 
 static double time_in_tiles(const dgl_queue *q, const products *p, int32_t tile) {
-  const double start = 0.5, each_step = tile * (4e-5 + tile * 5.5e-6);
+  const double start = 0.5, each_step = tile * (4e-5 + tile * 7.5e-6);
   double all = 0, longest = 0;
   for (const dgl_matrix *m = p->matrix; m < p->matrix + p->matrices; m++) {
     dgl_gemm g = describe(p, m, 0);
@@ -137,7 +137,7 @@ static double time_in_tiles(const dgl_queue *q, const products *p, int32_t tile)
 
 static double time_in_library(const dgl_gpu *gpu, const products *p) {
   const dgl_driver_limits *limits = &gpu->queue.limits;
-  double multiplications = (gpu->device.precision == DGL_FLOAT32 ? 150e3 : 600e3) * limits->multiprocessors;
+  double multiplications = (gpu->device.precision == DGL_FLOAT32 ? 180e3 : 700e3) * limits->multiprocessors;
   double floats = 1.5e3 * limits->multiprocessors, time = 0; /* both in a microsecond */
   for (const dgl_matrix *m = p->matrix; m < p->matrix + p->matrices; m++) {
     double x_size = p->transposed ? m->rows : m->columns, y_size = p->transposed ? m->columns : m->rows;
