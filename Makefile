@@ -35,8 +35,9 @@ test-install: packages-deb packages-test-install
 test: packages-test all
 	$(BUILD)/dgl spec/run.lua $(BUSTED_FLAGS)
 
-test-gpu: packages-test all
-	DGL_TEST_DEVICE=GPU:0 $(BUILD)/dgl spec/run.lua $(BUSTED_FLAGS)
+# The specs that are left out would use the CPU all the same.
+test-gpu: packages-test-gpu all
+	DGL_TEST_DEVICE=GPU:0 $(BUILD)/dgl spec/run.lua --exclude-tags=process,cpu $(BUSTED_FLAGS)
 
 # The GPU's code on a simulated GPU, which is too slow for the largest specs.
 test-simulator: packages-test configure

@@ -63,9 +63,10 @@ describe("dgl.distributed without mpirun", function()
 end)
 
 -- One run of spec/support/ranks.lua serves all the specs for a number of ranks, since starting MPI takes a while.
--- That script follows DGL_TEST_DEVICE, so a run on a GPU, or on the simulated one, has a pair of ranks too.
+-- That script follows DGL_TEST_DEVICE, so a run on a GPU, or on the simulated one, has a pair of ranks too if it can.
+local on_a_device = os.getenv "DGL_TEST_DEVICE" and os.execute "command -v mpicc >/dev/null"
 for size = 2, 3 do
-  describe(size .. ((size == 2 and os.getenv "DGL_TEST_DEVICE") and " ranks" or " ranks #process"), function()
+  describe(size .. (size == 2 and on_a_device and " ranks" or " ranks #process"), function()
     local folder, run
     setup(function()
       folder = files.temporary_folder()

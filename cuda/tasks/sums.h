@@ -81,7 +81,8 @@ DGL_APART void dgl_run_walk(const dgl_task *t) {
       } else if (w->summed == 1) {
         DGL_ADD_UP(total, i, lane, w->terms, lanes, x[i * c->x_stride[0]])
       } else {
-        DGL_ADD_UP(total, i, lane, w->terms, lanes, x[dgl_walk_offset(c->dim, c->x_stride, 0, w->summed, i)])
+        for (int64_t i = lane; i < w->terms; i += lanes)
+          total += x[dgl_walk_offset(c->dim, c->x_stride, 0, w->summed, i)];
       }
     }
     total = dgl_sum_across(total, t->width);
