@@ -24,6 +24,11 @@ describe("the dgl command #process", function()
     assert.equal("-s.lua\n", output({ "--", "-s.lua" }, { folder = folder.path }))
   end)
 
+  it("prints Lua's warnings only while a script has them on", function()
+    local code = 'warn "a" warn "@on" warn("b", "c") warn "@other" warn "d" warn "@off" warn "e"'
+    assert.equal("Lua warning: bc\nLua warning: d\n", process.run_dgl({ "-e", code }).err)
+  end)
+
   it("finds modules beside the script", function()
     folder:write("near.lua", "return 1")
     folder:write("package_near/init.lua", "return 2")

@@ -137,6 +137,8 @@ describe("vectors", function()
     local report = dgl.data.fill_lookup(E, vocab, folder:write("v", "the 2\na 1\na 5\n"), { lowercase = true })
     assert.same({ 2, 3, { "zebra" } }, { report.found, report.total, report.missing })
     assert.same({ 1, 2, 9 }, E:value():flat())
+    vocab:add "yak"
+    expect.error("has 4 words, but /_0 has 3 entries", function() dgl.data.fill_lookup(E, vocab, "unread") end)
   end)
 end)
 

@@ -132,21 +132,27 @@ describe("a checkpoint", function()
     local checkpoint, coding, run = require "dgl.checkpoint", require "dgl.files.values", start { seed = 1 }
     local encode = coding.encode
     finally(function() coding.encode = encode end)
+    resumable.add_gradient(run)
     for _, edit in ipairs {
       function(c) c.models = nil end,
       function(c) c.models.model["/W"] = nil end,
       function(c) c.models.model["/W"].scale = 0 / 0 end,
       function(c) c.trainers.trainer.parameters = true end,
       function(c) c.random = {} end,
+      function(c)
+        c.models.model["/E"].touched = string.pack("<i4", 10)
+        return "the gradient of /E is for an entry that it lacks"
+      end,
       function(c) c.values = encode("spec", dgl.vocab()) end,
       function(c) c.values = "t" .. encode("spec", { 0x40000000 }) end,
     } do
+      local message
       function coding.encode(what, value)
-        if value.random then edit(value) end
+        if value.random then message = edit(value) end
         return encode(what, value)
       end
       checkpoint.save(path, run)
-      expect.error("the checkpoint's values cannot be read", function() checkpoint.load(path, run) end)
+      expect.error(message or "the checkpoint's values cannot be read", function() checkpoint.load(path, run) end)
     end
   end)
 

@@ -90,6 +90,24 @@ describe("a model file", function()
     end
   end)
 
+  it("is an error if the process's memory runs out in a long string of its header #process #cpu", function()
+    folder:write("file", models.join('{"__metadata__":{"a":"' .. ("x"):rep(2200000) .. '"}}', ""))
+    local script = [[
+      local size = tonumber(io.open("/proc/self/status"):read("a"):match "VmSize:%%s*(%%d+)")
+      if size > 0x40000000 then return print "sanitized" end -- which reserves terabytes
+      assert(os.execute(("prlimit --pid $PPID --as=%%d"):format((size + 1024 * %d) * 1024)))
+      local done, problem = pcall(dgl.load, "file")
+      print(done or problem:match "memory")
+    ]]
+    local outcomes = {}
+    for _, megabytes in ipairs { 6, 7, 8, 9, 10, 11, 40 } do
+      local result = process.run_dgl({ "--threads", "1", "-e", script:format(megabytes) }, { folder = folder.path })
+      if result.out == "sanitized\n" then return pending "the sanitizers need more address space" end
+      outcomes[result.out] = true
+    end
+    assert.same({ ["memory\n"] = true, ["true\n"] = true }, outcomes)
+  end)
+
   it("is not written with a name that could not be read", function()
     local model = dgl.model()
     model:parameter(1, { name = ("a"):rep(5000) })

@@ -2,6 +2,7 @@ local dgl = require "dgl"
 local expect = require "spec.support.expect"
 local files = require "spec.support.files"
 local models = require "spec.support.models"
+local process = require "spec.support.process"
 local sample, values, read = models.sample, models.values, models.read
 
 for _, format in ipairs(models.FORMATS) do
@@ -27,6 +28,19 @@ for _, format in ipairs(models.FORMATS) do
           assert.equal(tostring(p), tostring(loaded:get(p:name())))
         end
       end
+    end)
+
+    it("loads from a pipe #process", function()
+      local code = 'require("dgl").load("/dev/stdin"):save(%q, { format = %q })'
+      local words = { "sh", "-c", 'cat | "$@"', "sh", process.dgl, "-e", code:format(path .. 2, format) }
+      assert.equal("", process.run(words, { input = read(path) }).err)
+      assert.same(values(model), values(dgl.load(path .. 2)))
+    end)
+
+    it("is refused if it is overwritten in place while it is open", function()
+      local input <close> = require("dgl.files.input").open("load", path)
+      folder:write("model", read(path) .. "\n")
+      expect.error("the file changed while it was being read", function() input:commit() end)
     end)
 
     it("draws no random number when it makes a model", function()

@@ -56,6 +56,33 @@ describe("saving over a file", function()
     assert.same({ path }, dir.getfiles(folder.path))
   end)
 
+  it("by any other writer is a catchable error that leaves it when the disk is full #process", function()
+    local model, words = dgl.model(), {}
+    model:parameter { 100, 200 }
+    model:parameter { 2, 2 }
+    model:save(folder.path .. "/input")
+    for i = 1, 5000 do
+      words[i] = "word" .. i
+    end
+    folder:write("words", table.concat(words, "\n"))
+    folder:write("model", "old")
+    local script = [[
+      local vocab, sentence = dgl.data.vocab "words", {}
+      for i = 1, #vocab do sentence[i] = { form = vocab:word(i) } end
+      for _, write in ipairs {
+        function() dgl.checkpoint.save("model", { vocab = vocab }) end,
+        function() vocab:save "model" end,
+        function() dgl.data.write_conllu("model", { sentence }) end,
+        function() dgl.tools.vocab("words", { vocab_size = 5000, cutoff = 0, output_vocab = "model" }) end,
+        function() dgl.tools.svd("input", { name_regex = "_1", output = "model" }) end,
+        function() dgl.tools.convert("input", { output = "model" }) end,
+      } do print((select(2, pcall(write)):match "cannot write.*")) end
+    ]]
+    local command = { "sh", "-c", 'ulimit -f 16 && exec "$@"', "sh", process.dgl, "-e", script }
+    assert.equal(("cannot write model: File too large\n"):rep(6), process.run(command, { folder = folder.path }).out)
+    assert.same({ "old", 3 }, { models.read(path), #dir.getfiles(folder.path) })
+  end)
+
   for _, format in ipairs(models.FORMATS) do
     local PRELUDE = ([[
       local model = require("dgl").model()

@@ -159,6 +159,12 @@ describe("a safetensors file", function()
       }, values(model))
     end)
 
+    it("may have any text as metadata, or null", function()
+      for _, metadata in ipairs { '{"note":"\\u0000\\ud83d\\ude00"}', "null" } do
+        assert.same({}, dgl.load_string(models.join('{"__metadata__":' .. metadata .. "}  ", "")):parameters())
+      end
+    end)
+
     it("fills a lookup from [count, size]", function()
       local model = dgl.model()
       local E = model:lookup(3, 2, { name = "E" })
@@ -192,6 +198,7 @@ describe("a safetensors file", function()
         ["needs a dtype, a shape and data_offsets"] = with({ -1, -1 }, { 0, 4 }),
         ["leaves a gap or overlaps"] = with({ 1 }, { 4, 8 }) .. one,
         ["4 bytes follow the last tensor"] = with({ 1 }, { 0, 4 }) .. one,
+        ["the metadata n is not a string"] = models.join('{"__metadata__":{"n":1}}', ""),
         ["duplicate object key"] = models.join('{"x":1,"x":2}', ""),
         ["two tensors are named /x"] = foreign({ "x", "F32", { 1 }, one }, { "/x", "F32", { 1 }, one }),
         ["/ids holds I32 values"] = foreign { "ids", "I32", { 1 }, one },

@@ -73,7 +73,7 @@ local function seeds(path)
 end
 
 local function state_of(run)
-  local state = { run.trainer.learning_rate, #run.vocab, run.batches:epoch(), run.step }
+  local state = { run.trainer.learning_rate, #run.vocab, run.batches:epoch(), tostring(run.step) }
   for _, p in ipairs(run.model:parameters()) do
     state[#state + 1] = table.concat(p:value():flat(), " ") .. tostring(p:is_updated())
   end
@@ -86,6 +86,8 @@ local function try_into_run(culprit, load)
   run = run or start()
   before = before or state_of(run)
   if judge.attempt(culprit, load) then
+    judge.attempt("", run.trainer.update, run.trainer) -- what was loaded must be safe to use
+    state_of(run)
     run, before = nil, nil
   else
     assert(state_of(run) == before, "a failed load changed the run")
@@ -99,7 +101,8 @@ local function try(bytes, path)
   if form ~= "C" and form ~= "V" then
     if not judge.attempt(path, dgl.contents, path) then return end
     judge.attempt(path, dgl.load, path)
-    judge.attempt(path, dgl.tools.plot, path, { output_dot = path .. "/none" }) -- stops short of writing
+    judge.attempt(path, dgl.tools.plot, path, { output_dot = path .. "/none" }) -- these stop short of writing
+    judge.attempt(path, dgl.tools.svd, path, { name_regex = "a.*", output = path .. "/none" })
     try_into_run(path, function() run.model:load(path) end)
   end
   try_into_run("", function() dgl.checkpoint.load(path, run) end) -- an object's `restore` names only the cause

@@ -1,34 +1,28 @@
 /* internal.files: JSON to and from Lua's tables. */
 #include <errno.h>
 #include <jansson.h>
+#include <string.h>
 
 #include "bind/files.h"
 
 enum { DEEPEST = 64 };
 
-/* What a call holds is in a to-be-closed slot, so raising an error leaks nothing. */
-typedef struct {
-  json_t *root;
-  char *text;
-} held;
-
-static int release(lua_State *L) {
-  held *h = lua_touserdata(L, 1);
-  json_decref(h->root);
-  free(h->text);
+/* The one root that a call holds is in a to-be-closed slot, so raising an error leaks nothing. */
+static int release_root(lua_State *L) {
+  json_decref(*(json_t **)lua_touserdata(L, 1));
   return 0;
 }
 
-static held *push_held(lua_State *L) {
-  held *h = lua_newuserdatauv(L, sizeof *h, 0);
-  *h = (held){0};
+static json_t **push_root(lua_State *L) {
+  json_t **root = (json_t **)lua_newuserdatauv(L, sizeof(json_t *), 0);
+  *root = NULL;
   if (luaL_newmetatable(L, "dgl.json")) {
-    lua_pushcfunction(L, release);
+    lua_pushcfunction(L, release_root);
     lua_setfield(L, -2, "__close");
   }
   lua_setmetatable(L, -2);
   lua_toclose(L, -1);
-  return h;
+  return root;
 }
 
 /* Jansson has bounded the depth. */
@@ -59,13 +53,38 @@ static void push_value(lua_State *L, json_t *value) {
   }
 }
 
+typedef struct {
+  const char *text;
+  size_t length, given;
+} feed;
+
+/* Jansson 2.14 goes on when the buffer of a string cannot grow, and at the closing quote reads past its end. So the
+ * text is fed up to each quote, and ends if memory has run out. malloc can also set errno and succeed, hence the trial.
+ */
+static size_t feed_text(void *to, size_t room, void *state) {
+  feed *f = state;
+  if (errno == ENOMEM) {
+    void *volatile trial = malloc(2 * f->given + 1);
+    if (!trial) return 0;
+    free(trial);
+    errno = 0;
+  }
+  const char *next = f->text + f->given;
+  size_t count = DGL_MIN(room, f->length - f->given);
+  const char *quote = count ? memchr(next + 1, '"', count - 1) : NULL;
+  if (quote) count = (size_t)(quote - next);
+  memcpy(to, next, count);
+  f->given += count;
+  return count;
+}
+
 static int from_json(lua_State *L) {
-  size_t length;
-  const char *text = luaL_checklstring(L, 1, &length);
-  json_t **root = &push_held(L)->root;
+  feed f = {0};
+  f.text = luaL_checklstring(L, 1, &f.length);
+  json_t **root = push_root(L);
   json_error_t error;
   errno = 0;
-  *root = json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
+  *root = json_load_callback(feed_text, &f, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
   if (!*root && errno == ENOMEM) dgl_raise(L, "out of memory while reading JSON"); /* Jansson would blame the text */
   if (!*root) {
     lua_pushnil(L);
@@ -125,12 +144,17 @@ static json_t *make_value(lua_State *L, int depth) {
   }
 }
 
+/* Not json_dumps, which may leave out a key when its buffer cannot grow. */
 static int to_json(lua_State *L) {
-  held *h = push_held(L);
+  const size_t flags = JSON_COMPACT | JSON_SORT_KEYS;
+  json_t **root = push_root(L);
   lua_pushvalue(L, 1);
-  h->root = make_value(L, 0);
-  h->text = json_dumps(h->root, JSON_COMPACT | JSON_SORT_KEYS);
-  lua_pushstring(L, h->text); /* nil for NULL */
+  *root = make_value(L, 0);
+  size_t length = json_dumpb(*root, NULL, 0, flags);
+  if (!length) return 0;
+  luaL_Buffer text;
+  if (json_dumpb(*root, luaL_buffinitsize(L, &text, length), length, flags) != length) return 0;
+  luaL_pushresultsize(&text, length);
   return 1;
 }
 

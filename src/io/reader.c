@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
-enum { RUN = 64 << 10 };
+enum { RUN = 32 << 10 };
 
 /* Text packs 3 to 20 times, and gzip can reach 1000. A small file may do as it likes. */
 enum { MOST_EXPANSION = 200, HARMLESS_BYTES = 512 << 20, SAMPLE_BYTES = 4 << 20 };
