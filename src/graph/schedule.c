@@ -134,8 +134,9 @@ static dgl_status survey(scheduler *s) {
 /* Tarjan's algorithm, along edges from users to their sources, so that cycles are found dependencies first. Parties
  * take their turns in the order in which the search leaves them, which follows the flow of a cell's body. */
 static dgl_status find_cycles(scheduler *s) {
-  uint32_t *path = dgl_arena_array(s->scratch, uint32_t, 2 * (size_t)s->parties), *open = path + s->parties;
+  uint32_t *path = dgl_arena_array(s->scratch, uint32_t, 2 * (size_t)s->parties);
   if (!path) return DGL_ENOMEM;
+  uint32_t *open = path + s->parties;
   uint32_t visits = 0, turns = 0, depth = 0, opened = 0;
   for (uint32_t start = 0; start < s->parties; start++) {
     if (!s->party[start].visited) path[depth++] = start;
