@@ -74,6 +74,12 @@ describe("planning", function()
     assert.equal(6, steps_of(g, "/_7"))
   end)
 
+  it("computes once what each example makes of the parameters alone", function()
+    local W, g = dgl.model():parameter { 4, 4 }, dgl.graph()
+    sentences(4, function(xs) return W:tanh() * xs[1] end)
+    assert.matches("\n +1 +1 [^\n]* tanh\n", g:profile())
+  end)
+
   it("copies nothing for a reshape, which still has its own shape and gradient", function()
     local W, g = dgl.model():parameter({ 2, 2 }, { init = { { 1, 2 }, { 3, 4 } } }), dgl.graph()
     local y = W * dgl.input { { 1, 0 }, { 0, 2 } }
@@ -85,6 +91,38 @@ describe("planning", function()
     assert.same({ 1, 2, 3, 4 }, flat:gradient():totable())
     assert.same({ { 2, 4 }, { 3, 5 } }, y:gradient():totable())
     assert.same({ { 2, 8 }, { 3, 10 } }, W:gradient():totable())
+  end)
+
+  it("extends a matrix without copying it, and keeps each branch and each earlier value", function()
+    local g, grown = dgl.graph(), { dgl.input { { 1 } } }
+    local function counting(n, last)
+      local numbers = {}
+      for i = 1, n do
+        numbers[i] = i
+      end
+      numbers[#numbers + 1] = last
+      return numbers
+    end
+    local function extended(x, number) return dgl.concatenate_cols { x, dgl.input { { number } } } end
+    for n = 2, 1000 do
+      grown[n] = extended(grown[n - 1], n)
+      if n % 7 == 0 then grown[n]:value() end
+    end
+    local first, second = extended(grown[1000], -1), extended(grown[1000], -2)
+    assert.same(counting(1000, -1), first:value():flat())
+    assert.same(counting(1000, -2), second:value():flat())
+    assert.is_true(tonumber(g:profile():match " ([%d.]+) +[%d.]+%%[^\n]* concatenate\n") < 40) -- KiB, and not 2,000
+    g:checkpoint()
+    extended(first, -3):value()
+    g:revert()
+    for _, n in ipairs { 3, 500, 999 } do
+      assert.same(counting(n, -4), extended(grown[n], -4):value():flat())
+      assert.same(counting(n + 1), grown[n + 1]:value():flat())
+    end
+    local last = extended(first, -5)
+    dgl.squared_norm(last):backward { full = true }
+    assert.same({ 1000, -1, -5 }, table.move(last:value():flat(), 1000, 1002, 1, {}))
+    assert.same({ 2, 4, 6 }, grown[3]:gradient():flat())
   end)
 
   it("keeps the value of a reshaped parameter that then changes", function()

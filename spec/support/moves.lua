@@ -120,6 +120,15 @@ local PLANNED = {
   function(r, x) return dgl.sum(r:several(x)):tanh() end,
   function(r, x) return rows(x) < 10 and dgl.concatenate(r:several(x)) or x end,
   function(r, x) return columns(x) < 3 and dgl.concatenate_cols(r:several(x)) or x end,
+  function(r, x)
+    if columns(x) > 9 then return x end
+    local column = x:pick(1, 2):tanh()
+    for _ = columns(x), 8 + r.draw(3) do
+      x = dgl.concatenate_cols { x, column }
+    end
+    local branches = dgl.concatenate_cols { x, column * 2 } + dgl.concatenate_cols { x, -column }
+    return branches:pick_range(columns(x), columns(x) + 1, 2) + x:mean_dim(2)
+  end,
   function(r, x) return x:pick_range(r.draw((rows(x) + 1) // 2), rows(x)) end,
   function(r, x)
     local length = r.draw(rows(x))
@@ -143,7 +152,7 @@ local PLANNED = {
 }
 
 local OTHERS = {
-  function(r, x) return x + dgl[r:choose { "zeros", "ones" }] { rows(x) } end,
+  function(_, x) return x + dgl.zeros { rows(x) } + dgl.ones { rows(x) } end,
   function(r, x) return x - dgl.constant({ rows(x), columns(x) }, r.draw(2) / 4) end,
   function(r, x) return x + dgl.one_hot(rows(x), r:indices(rows(x), batch(x))) end,
   function(r, x) return dgl.cdiv(r:like(x, true), 2 + x:sin()) end,

@@ -71,7 +71,7 @@ static dgl_status propagate(dgl_graph *g, dgl_id loss, bool full, bool to_parame
     double started = context->profiling ? dgl_now() : 0;
     if (to_parameters) DGL_TRY(dgl_check_interrupt(context)); /* a repeated pass must finish, as dgl_unfold must */
     DGL_TRY(run_step(g, step));
-    if (context->profiling) DGL_TRY(dgl_tally_step(g, step, true, started));
+    if (context->profiling) DGL_TRY(dgl_tally_step(g, step, 0, true, started));
     if (g->options.check_validity) DGL_TRY(dgl_check_operand_gradients(g, step.at[0]));
     dgl_arena_rewind(&context->scratch, mark);
   }

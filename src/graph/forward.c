@@ -5,50 +5,11 @@
 
 #include <stdlib.h>
 
-static dgl_status allot_values(dgl_graph *g, dgl_nodes step, float **start) {
+static dgl_status run_step(dgl_graph *g, dgl_nodes step, size_t *floats) {
   const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
-  size_t floats = kind->signature->one_item ? step.count * kind->floats : 0;
-  for (size_t i = 0; i < step.count && !kind->signature->one_item; i++)
-    floats += dgl_node_at(g, step.at[i])->run->floats;
-  float *next = *start = dgl_arena_take(&dgl_store_of(g, kind)->values, floats * sizeof *next, DGL_ALIGNMENT);
-  if (!next) return DGL_ENOMEM;
-  for (size_t i = 0; i < step.count; i++) {
-    dgl_node *node = dgl_node_at(g, step.at[i]);
-    node->value = next;
-    next += node->run->floats;
-  }
-  return DGL_OK;
-}
-
-/* They need not share a signature, as the step's own nodes do. */
-static dgl_status allot_byproducts(dgl_graph *g, dgl_nodes step, dgl_call *call) {
-  const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
-  size_t floats = (size_t)call->count * (size_t)kind->size;
-  float *next = dgl_arena_take(&dgl_store_of(g, kind)->values, floats * sizeof *next, DGL_ALIGNMENT);
-  if (!next) return DGL_ENOMEM;
-  call->byproduct = dgl_strided(next, kind->size);
-  for (size_t i = 0; i < step.count; i++) {
-    dgl_node *node = dgl_node_at(g, step.at[i] - 1);
-    node->value = next;
-    next += node->run->floats;
-  }
-  return DGL_OK;
-}
-
-static dgl_status run_step(dgl_graph *g, dgl_nodes step) {
-  const dgl_kind *kind = dgl_node_at(g, step.at[0])->run;
-  float *value;
-  DGL_TRY(allot_values(g, step, &value));
   dgl_call call;
-  DGL_TRY(dgl_prepare_call(g, step, DGL_ALL, &call));
-  if (kind->has_byproduct) DGL_TRY(allot_byproducts(g, step, &call));
-  if (call.y.size && (!kind->form.saved || (kind->signature->one_item && kind->floats <= INT32_MAX))) {
-    call.y.at = dgl_strided(value, call.y.size + kind->form.saved);
-    if (kind->form.saved) call.saved = dgl_shifted(call.y.at, call.y.size);
-  } else {
-    DGL_TRY(dgl_result_items(g, step, call.count, DGL_OF_VALUE, &call.y.at));
-    if (kind->form.saved) DGL_TRY(dgl_result_items(g, step, call.count, DGL_OF_SAVED, &call.saved));
-  }
+  DGL_TRY(dgl_prepare_call(g, step, kind->form.extends ? ~1U : DGL_ALL, &call));
+  DGL_TRY(dgl_place_values(g, step, &call, floats));
   return kind->form.formula ? dgl_formula_forward(&call) : kind->form.op->forward(&call);
 }
 
@@ -73,9 +34,10 @@ static dgl_status run_units(dgl_graph *g, bool stoppable) {
   for (size_t s = 0; s < schedule.steps && status == DGL_OK; s++) {
     dgl_nodes step = dgl_step_at(&schedule, s);
     double started = context->profiling ? dgl_now() : 0;
+    size_t floats = 0;
     if (stoppable) status = dgl_check_interrupt(context);
-    if (status == DGL_OK) status = run_step(g, step);
-    if (status == DGL_OK) status = dgl_tally_step(g, step, false, started);
+    if (status == DGL_OK) status = run_step(g, step, &floats);
+    if (status == DGL_OK) status = dgl_tally_step(g, step, floats, false, started);
     if (status == DGL_OK && g->options.check_validity) status = dgl_check_value(g, step.at[0]);
     dgl_arena_rewind(&context->scratch, mark);
   }
@@ -104,7 +66,7 @@ static inline dgl_status list_unit(dgl_graph *g, dgl_id id) {
 static void run_as_recorded(dgl_node *node) {
   node->run = node->kind;
   node->run_args = node->args;
-  node->flags &= ~(uint32_t)DGL_BYPRODUCT;
+  node->flags &= ~(uint32_t)(DGL_BYPRODUCT | DGL_ROOMY);
 }
 
 static dgl_status list_as_recorded(dgl_graph *g, dgl_id id) {
@@ -160,7 +122,7 @@ static dgl_status list_new(dgl_graph *g, dgl_id first, dgl_id end) {
   for (dgl_id id = first; id < end; id++) {
     dgl_node *node = dgl_node_at(g, id);
     if ((node->flags & (DGL_SOURCE | DGL_FOLDED | DGL_TRACED | DGL_FACTORED | DGL_BYPRODUCT)) || node->twin) continue;
-    bool may_repeat = g->merger.repeats;
+    bool may_repeat = g->options.autobatch;
     DGL_TRY(ready_operands(g, node, &may_repeat));
     if (node->run->copies && g->options.autobatch && !dgl_is_leaf(dgl_node_at(g, node->run_args[0])))
       dgl_give_twin(g, node, node->run_args[0]); /* a parameter's data will change, and no other node's does */

@@ -47,14 +47,14 @@ static dgl_status find_tally(dgl_graph *g, const dgl_node *node, dgl_tally **tal
   return DGL_OK;
 }
 
-dgl_status dgl_tally_step(dgl_graph *g, dgl_nodes step, bool backward, double started) {
-  const dgl_node *first = dgl_node_at(g, step.at[0]), *last = dgl_node_at(g, step.at[step.count - 1]);
+dgl_status dgl_tally_step(dgl_graph *g, dgl_nodes step, size_t floats, bool backward, double started) {
+  const dgl_node *first = dgl_node_at(g, step.at[0]);
   dgl_tally *tally;
   DGL_TRY(find_tally(g, first, &tally));
   if (!backward) {
     tally->steps++;
     tally->nodes += step.count;
-    tally->floats += (size_t)(last->value - first->value) + last->run->floats;
+    tally->floats += floats;
   }
   if (!g->context->profiling) return DGL_OK;
   dgl_device *device = first->run->type->device;

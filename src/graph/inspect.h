@@ -23,7 +23,7 @@ typedef struct {
 dgl_step_name dgl_name_of_step(const dgl_kind *kind);
 
 /* Counts a step that has run. If the context is profiling, `started` is when it did, and the device is waited for. */
-dgl_status dgl_tally_step(dgl_graph *g, dgl_nodes step, bool backward, double started);
+dgl_status dgl_tally_step(dgl_graph *g, dgl_nodes step, size_t floats, bool backward, double started);
 
 /* ---- validity.c ---- */
 

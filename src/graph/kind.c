@@ -105,7 +105,8 @@ static dgl_status sign(dgl_context *context, dgl_kind *kind, int32_t attrs, uint
   dgl_key_add_pointer(&key, kind->type->device);
   dgl_key_add(&key, family);
   dgl_key_add_pair(&key, (uint32_t)f->inputs, (uint32_t)attrs);
-  dgl_key_add_pair(&key, (f->columns != 0) + 2 * kind->indexed, kind->flags & DGL_RAGGED ? 0 : (uint32_t)f->saved);
+  dgl_key_add_pair(&key, (f->columns != 0) + 2 * kind->indexed + 4 * f->extends,
+                   kind->flags & DGL_RAGGED ? 0 : (uint32_t)f->saved);
   dgl_key_add_pointer(&key, f->op);
   if (attrs) dgl_key_add_bytes(&key, f->attr, (size_t)attrs * sizeof *f->attr);
   dgl_key_add_bytes(&key, f->n, sizeof f->n);

@@ -34,7 +34,7 @@ static inline dgl_merger_slot *find(const dgl_graph *g, const dgl_merger *m, uin
 
 static dgl_status grow(dgl_graph *g, dgl_merger *m) {
   size_t size = DGL_MAX(4 * m->size, 256);
-  dgl_merger grown = {dgl_arena_zeroed(&g->plans, dgl_merger_slot, size), size, (size - m->size) / 2, m->repeats};
+  dgl_merger grown = {dgl_arena_zeroed(&g->plans, dgl_merger_slot, size), size, (size - m->size) / 2};
   if (!grown.slots) return DGL_ENOMEM;
   size_t taken = 0;
   for (size_t i = 0; i < m->size; i++) taken += (m->slots[taken] = m->slots[i]).id != 0;
@@ -65,7 +65,6 @@ static inline dgl_status enter(dgl_graph *g, dgl_id id) {
   }
   dgl_give_twin(g, node, slot->id);
   dgl_node_at(g, slot->id)->flags |= DGL_REPEATS;
-  m->repeats = true;
   return DGL_OK;
 }
 

@@ -26,6 +26,7 @@ enum {
   DGL_COMMON = 1 << 16,    /* made by a block for all its calls, from parameters and constants alone */
   DGL_STACK = 1 << 17,     /* a source that stands for its operands, which are weights, one on top of another */
   DGL_LISTED = 1 << 18,    /* a template's: it has been given a place */
+  DGL_ROOMY = 1 << 19,     /* its value has spare room after it, which no later node has taken */
 };
 
 /* A node is recorded as `kind` of `args`, and planning may make it `run` of `run_args`: the same value, with other
@@ -105,7 +106,6 @@ typedef struct {
 typedef struct {
   dgl_merger_slot *slots;
   size_t size, room;
-  bool repeats;
 } dgl_merger;
 
 struct dgl_graph {

@@ -31,8 +31,7 @@ dgl_status dgl_regroup(dgl_graph *g, const dgl_fusion *f, dgl_id root, dgl_id by
 /* ---- merge.c ---- */
 
 /* These find the new nodes that repeat an earlier one, as the same word's do, and give each its twin. First the lookups
- * among first..end-1; then, if any has ever repeated, each other node in order, once its `run_args` are free of twins,
- * if all of those may repeat. */
+ * among first..end-1; then in order each other node whose `run_args` are free of twins, and all may repeat. */
 static inline bool dgl_may_repeat(const dgl_node *node) { return node->flags & (DGL_REPEATS | DGL_LEAF | DGL_COMMON); }
 dgl_status dgl_merge_lookups(dgl_graph *g, dgl_id first, dgl_id end);
 dgl_status dgl_merge(dgl_graph *g, dgl_id id);
@@ -77,6 +76,9 @@ typedef enum { DGL_OF_VALUE, DGL_OF_GRADIENT, DGL_OF_SAVED } dgl_part;
 /* The items of the nodes themselves, and of their k-th operands. */
 dgl_status dgl_result_items(dgl_graph *g, dgl_nodes step, int32_t count, dgl_part part, dgl_span *items);
 dgl_status dgl_operand_items(dgl_graph *g, dgl_nodes step, int32_t count, int k, dgl_part part, dgl_span *items);
+
+/* values.c. Gives a step's nodes their memory and the call its results, and tells how many floats that took. */
+dgl_status dgl_place_values(dgl_graph *g, dgl_nodes step, dgl_call *call, size_t *floats);
 
 /* Bracket the steps of a pass. */
 void dgl_begin_devices(dgl_context *context);

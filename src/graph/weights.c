@@ -20,7 +20,7 @@ static dgl_status add_weight_gradient(dgl_graph *g, dgl_nodes uses) {
                                             : dgl_parameter_touch_all(p, &dx.add));
     DGL_TRY(first->run->form.op->backward_weight(&c));
   }
-  return g->context->profiling ? dgl_tally_step(g, uses, true, started) : DGL_OK;
+  return g->context->profiling ? dgl_tally_step(g, uses, 0, true, started) : DGL_OK;
 }
 
 /* Different stacks may have the same top. */

@@ -88,10 +88,11 @@ enum { LINES }; /* the form's n: of an item, if it is several thin columns, whic
 
 static dgl_status join_along(dgl_form *f, int d) {
   int64_t size = 0;
-  bool all_alike = true;
+  bool all_alike = true, batched = false;
   for (int k = 0; k < f->inputs; k++) {
     dgl_shape other = f->x[k];
     size += d < DGL_MAX_RANK ? other.dim[d] : other.batch;
+    batched |= other.batch > 1;
     all_alike &= dgl_shape_fits(&other, &f->x[0]);
     if (d < DGL_MAX_RANK) other.dim[d] = f->x[0].dim[d];
     if (!dgl_shape_fits(&other, &f->x[0]))
@@ -107,6 +108,7 @@ static dgl_status join_along(dgl_form *f, int d) {
   } else {
     f->columns = columns;
     f->expand = all_alike && f->inputs > SHORT_LIST;
+    f->extends = d > 0 && columns == 1 && !batched && 3 * (int64_t)f->x[0].dim[d] >= 2 * size && f->inputs > 1;
   }
   return DGL_OK;
 }

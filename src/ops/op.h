@@ -58,6 +58,7 @@ typedef struct {
   int32_t saved;       /* floats for each item that forward keeps for backward */
   int32_t n[4];        /* for the operation's own use */
   const char *title;   /* if it is not the row's name */
+  bool extends;        /* y is one item that starts with x[0]. The engine sees to that part, and forward gets no x[0] */
   bool expand;         /* use the row's `expand` for these shapes */
 
   dgl_formula *formula; /* DGL_ELEMENTWISE: set by the rule through dgl_use_function or dgl_use_window */
