@@ -53,6 +53,9 @@ target_link_libraries(dgl_engine PUBLIC Threads::Threads ZLIB::ZLIB $<$<BOOL:${D
 
 # The kernels are compiled once for each instruction set, and the engine picks one set at start-up.
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/simd/*.c)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU) # it would merge the rounds of a row kernel's vector loop, and leave them scalar
+  set_source_files_properties(src/cpu/simd/row.c PROPERTIES COMPILE_OPTIONS -fno-loop-unroll-and-jam)
+endif()
 function(dgl_add_kernels isa)
   add_library(dgl_${isa} OBJECT ${kernel_sources})
   target_compile_definitions(dgl_${isa} PRIVATE DGL_ISA=${isa})

@@ -78,7 +78,7 @@ lint: packages-lint configure
 	@echo stylua && .ci/stylua check $(LUA_FILES)
 	luacheck --quiet .
 	lua-language-server --check=lua --configpath=$(CURDIR)/.luarc.json --logpath=$(BUILD)/luals --checklevel=Warning
-	mkdir -p $(BUILD)/tidy && sed -E 's/ -mmem(set|cpy)-strategy=[^ ]*//g' $(BUILD)/compile_commands.json \
+	mkdir -p $(BUILD)/tidy && sed -E 's/ -(mmem(set|cpy)-strategy=|fno-loop-unroll)[^ ]*//g' $(BUILD)/compile_commands.json \
 	  >$(BUILD)/tidy/compile_commands.json # flags that only GCC knows
 	find src cuda examples -name '*.c' | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD)/tidy --quiet
 

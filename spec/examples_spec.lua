@@ -72,7 +72,7 @@ describe("examples/bench #process", function()
   end
 
   it("has a case for every operation, and times only those asked for", function()
-    local out = output { "examples/bench/operations.lua", "--seconds=0", "--only", "^small tanh,^sparse sgd.* 10000 " }
+    local out = output { "examples/bench/operations.lua", "--seconds=0", "--only", "^small tanh|^sparse sgd.* 10000 " }
     assert.matches("^small +tanh +{64} +[%d.]+ +[%d.]+\nsparse +sgd [^\n]+\n$", out)
   end)
 

@@ -11,7 +11,7 @@ local dgl = require "dgl"
 ---@field total? fun(): number the sum of the magnitudes of the last round's result
 
 local flags = dgl.flags.parse("Times every operation, trainer, conversion and layer.", {
-  { "only", "", "the rows whose kind, name or label match one of these Lua patterns, separated by commas" },
+  { "only", "", "the rows whose kind, name or label match one of these Lua patterns, separated by |" },
   { "cpu-time", false, "time by the process's CPU time, which suits a busy machine but not a GPU" },
   { "seconds", 0.02, "how long to repeat each row" },
   { "paced", false, "print each row as JSON, and wait for a line of input before the next" },
@@ -27,7 +27,7 @@ end
 
 local function is_wanted(timing)
   local title = ("%s %s %s"):format(timing.kind, timing.name, timing.label)
-  for pattern in flags.only:gmatch "[^,]+" do
+  for pattern in flags.only:gmatch "[^|]+" do
     if title:find(pattern) then return true end
   end
   return flags.only == ""

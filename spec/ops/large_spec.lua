@@ -79,6 +79,13 @@ describe("large operands", function()
     end
   end)
 
+  it("give the same product by a matrix of a few elements as by one padded with zeros", function()
+    for _, w in ipairs { { 1, 5 }, { 3, 4, batch = 2 }, { 5, 2 } } do
+      local function padded(a, x, b) return (dgl.concatenate { a, dgl.zeros { 16, w[2] } } * x):pick_range(1, w[1]) + b end
+      agree(function(a, x, b) return dgl.affine_transform { b, a, x } end, padded, w, { w[2], 307 }, { w[1] })
+    end
+  end)
+
   it("give a squared norm that is the sum of the squares", function()
     agree(dgl.squared_norm, function(x) return x:square():sum_elems() end, { 2100, batch = 3 })
   end)

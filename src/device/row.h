@@ -58,11 +58,11 @@ DGL_SHARED bool dgl_team_leads(void) { return true; }
 
 #define DGL_EACH_APART(i, n) for (int32_t i = 0; i < (n); i++)
 #define DGL_EACH_OWN DGL_EACH
-enum { DGL_GROUP = 1024 };
+enum { DGL_GROUP = 1024, DGL_WINDOW = DGL_LANES };
 #else
 #define DGL_EACH_APART DGL_EACH
 #define DGL_EACH_OWN(i, n) for (int32_t i = 0; i < (n); i++)
-enum { DGL_GROUP = 1 };
+enum { DGL_GROUP = 1, DGL_WINDOW = 1 };
 #endif
 
 DGL_SHARED int32_t dgl_group_size(int32_t left) { return DGL_GROUP > 1 && left < DGL_GROUP ? left : DGL_GROUP; }
@@ -89,8 +89,18 @@ DGL_SHARED void dgl_row_put(const dgl_row *r, int o, int32_t i, float value) {
 /* Maps the bits of floats to integers in the same order, and back. */
 DGL_SHARED int32_t dgl_ordered(uint32_t bits) { return (int32_t)(bits ^ ((uint32_t)((int32_t)bits >> 31) >> 1)); }
 
-/* Below this length a reduction costs more to set up than to do, and it is quicker for each member to do all of it. */
+/* Below this length a reduction costs more to set up than to do, and it is quicker for each member to do all of it.
+ * No window is longer. */
 enum { DGL_SHORT_ROW = 16 };
+
+/* The hottest reductions keep a part for each element of a window. Their last window overlaps the one before, which is
+ * much quicker than a scalar tail. */
+DGL_SHARED void dgl_raise_to(int32_t *part, const float *window) {
+  DGL_EACH_OWN(l, DGL_WINDOW) {
+    int32_t rank = dgl_ordered(dgl_float_bits(window[l]));
+    part[l] = rank > part[l] ? rank : part[l];
+  }
+}
 
 /* The largest of n elements. If one is NaN, the result may or may not be. Long rows are compared as integers, because
  * not every compiler vectorises a maximum of floats. */
@@ -100,11 +110,11 @@ DGL_SHARED float dgl_row_largest(const float *x, int32_t n) {
     for (int32_t i = 1; i < n; i++) largest = dgl_at_least(largest, x[i]);
     return largest;
   }
-  int32_t most = INT32_MIN;
-  DGL_EACH_MAX(i, n, most) {
-    int32_t rank = dgl_ordered(dgl_float_bits(x[i]));
-    most = rank > most ? rank : most;
-  }
+  int32_t most = INT32_MIN, part[DGL_WINDOW];
+  DGL_EACH_OWN(l, DGL_WINDOW) part[l] = INT32_MIN;
+  DGL_EACH_APART(window, n / DGL_WINDOW) dgl_raise_to(part, x + (ptrdiff_t)window * DGL_WINDOW);
+  if (n % DGL_WINDOW) dgl_raise_to(part, x + n - DGL_WINDOW);
+  for (int l = 0; l < DGL_WINDOW; l++) most = part[l] > most ? part[l] : most;
   return dgl_bits_float((uint32_t)dgl_ordered((uint32_t)dgl_team_max(most)));
 }
 

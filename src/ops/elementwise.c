@@ -49,7 +49,7 @@ static dgl_id broadcast(dgl_builder *b, dgl_id x, dgl_shape y) {
 /* Repeating each of a few numbers in memory would cost as much as the arithmetic, so a large result does without
  * fusion instead. Gives node 0 if operand k is not such numbers. */
 static dgl_id with_numbers(dgl_builder *b, const dgl_request *r, dgl_shape y, int k) {
-  enum { SHORTEST_RUN = 64, SMALLEST_RESULT = 16384 };
+  enum { SHORTEST_RUN = 32, SMALLEST_RESULT = 16384 };
   dgl_function function = r->op->function;
   bool commutes = function == DGL_FN_add || function == DGL_FN_cmult;
   if (!commutes && (k == 0 || (function != DGL_FN_subtract && function != DGL_FN_cdiv))) return 0;

@@ -8,10 +8,10 @@ static dgl_status by_columns(dgl_form *f) {
   return DGL_OK;
 }
 
-/* Slices that would not fill a vector are turned into columns first. */
+/* Many slices that would not fill a vector are turned into columns first. */
 static dgl_status softmax_shape(dgl_form *f) {
   dgl_cut_into_slices(f, (int)f->attr[0] - 1, (int)f->attr[0]);
-  f->expand = f->n[0] > 1 && f->n[0] < DGL_THIN;
+  f->expand = f->n[0] > 1 && f->n[0] < DGL_THIN && f->n[1] >= DGL_THIN;
   return DGL_OK;
 }
 

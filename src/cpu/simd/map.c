@@ -63,18 +63,24 @@ INLINE void scatter(dgl_span s, const float *values, dgl_patch tile, ptrdiff_t f
   }
 }
 
-/* Several short items, laid end to end. */
+/* Several short items, laid end to end. Those of some operands already are. */
 static void run_gathered(const dgl_map_command *c, machine *m, dgl_patch tile) {
-  ptrdiff_t length = DGL_MAX((tile.end - tile.first) * (tile.to - tile.from), LANES);
+  ptrdiff_t width = tile.to - tile.from, filled = (tile.end - tile.first) * width, length = DGL_MAX(filled, LANES);
   for (const dgl_instruction *in = c->program.code, *end = in + c->program.length; in < end; in++) {
-    ptrdiff_t from = (ptrdiff_t)tile.from + in->offset;
-    if (in->action == DGL_LOAD) {
-      m->at[in->out] = own_memory(m, in->out);
-      gather(own_memory(m, in->out), c->operand[in->operand], tile, from);
-    } else if (in->action == DGL_STORE) {
-      scatter(c->operand[in->operand], m->at[in->a], tile, from, adds(c, in));
-    } else {
+    if (in->action >= DGL_VALUE) {
       compute(m, in, own_memory(m, in->out), length);
+      continue;
+    }
+    const dgl_span *s = &c->operand[in->operand];
+    ptrdiff_t from = (ptrdiff_t)tile.from + in->offset;
+    float *run = filled == length && dgl_is_dense(s, (int32_t)width) ? dgl_item(s, tile.first) + from : NULL;
+    if (in->action == DGL_LOAD) {
+      m->at[in->out] = run ? run : own_memory(m, in->out);
+      if (!run) gather(own_memory(m, in->out), *s, tile, from);
+    } else if (run) {
+      put_line(run, m->at[in->a], length, adds(c, in));
+    } else {
+      scatter(*s, m->at[in->a], tile, from, adds(c, in));
     }
   }
 }

@@ -172,7 +172,29 @@ static void multiply_rows(const dgl_product *p, dgl_patch patch, block full, flo
   }
 }
 
+static void multiply_scalars(const dgl_product *given, dgl_patch patch) {
+  const dgl_product p = *given; /* no store can change a copy */
+  ptrdiff_t down = p.a_by_rows ? p.a.step : 1, along = p.a_by_rows ? 1 : p.a.step;
+  bool adds = dgl_span_exists(&p.addend);
+  for (ptrdiff_t i = patch.from; i < patch.to; i++) {
+    const float *a = p.a.base + i * down;
+    for (int32_t j = patch.first; j < patch.end; j++) {
+      const float *x = dgl_item(&p.x, j);
+      float total = adds ? dgl_item(&p.addend, j)[i] : 0;
+      for (ptrdiff_t k = 0; k < p.depth; k++) {
+        total += a[k * along] * x[k];
+        KEEP_IN_REGISTER(total); /* or the compiler would make vectors of this short loop */
+      }
+      dgl_item(&p.y, j)[i] = total;
+    }
+  }
+}
+
 void DGL_FOR_ISA(multiply)(const dgl_product *p, dgl_patch patch, float *scratch) {
+  if (p->method == BY_SCALARS) {
+    multiply_scalars(p, patch);
+    return;
+  }
   block full = {.depth = block_depth(p)};
   bool one_pass = p->columns <= widest_strip(p) && (p->method == PACKED || p->method == BY_DOTS); /* over each block */
   full.rows = one_pass ? patch.to - patch.from : block_rows(p, patch.to - patch.from, full.depth);

@@ -5,12 +5,13 @@
 #include "cpu/simd/tiles.h"
 #include "cpu/spread.h"
 
-/* How the tiles get at A. Only BY_DOTS rounds differently from the others. */
+/* How the tiles get at A. Only the last two round differently from the others. */
 typedef enum {
   AS_IT_LIES, /* for a plain matrix that is small, or meets few columns */
-  BY_DOTS,    /* for a transposed one, likewise */
   BY_BLOCKS,  /* packing one block at a time into scratch */
   PACKED,     /* from a copy that was packed whole */
+  BY_DOTS,    /* for a transposed matrix that is small, or meets few columns */
+  BY_SCALARS, /* without tiles, for a matrix of so few elements that setting one up would be most of the work */
 } dgl_method;
 
 /* y = A x + addend, where A has `rows` rows and `depth` columns. */

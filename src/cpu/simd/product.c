@@ -5,6 +5,7 @@
 
 enum {
   WIDEST_PANEL = 64, /* of any instruction set, so that a weight's copy has room for every layout */
+  FEW_ELEMENTS = 12, /* of a matrix that is quicker without vectors */
   WORTH_KEEPING = 3, /* products between two changes of a weight */
 };
 
@@ -170,7 +171,9 @@ static void describe_product(const void *command, const dgl_matrix *m, int32_t f
                      .x = dgl_from_item(c->x, first),
                      .y = dgl_from_item(c->y, first),
                      .addend = dgl_from_item(c->addend, first)};
-  if (c->transposed) {
+  if (p->rows <= 3 && (int64_t)p->rows * p->depth <= FEW_ELEMENTS) {
+    p->method = BY_SCALARS;
+  } else if (c->transposed) {
     if (dots_win(p, c->prepared)) p->method = BY_DOTS;
   } else if (p->rows == 1 && m->step == 1) {
     p->method = BY_DOTS; /* a single row is the transpose of a column */
@@ -189,7 +192,7 @@ static dgl_status multiply_weight(dgl_cpu *cpu, const dgl_product_command *c) {
   choose_precision(cpu, p, true);
   __auto_type form = &c->prepared->form[c->transposed];
   if (p->columns <= STRIP) p->upwards = form->flip = !form->flip;
-  if (p->method == BY_DOTS) return multiply_one(cpu, &s, false);
+  if (p->method == BY_DOTS || p->method == BY_SCALARS) return multiply_one(cpu, &s, false);
 
   int32_t expected = form->uses ? form->uses + 1 : form->last;
   form->last = form->uses = DGL_MIN(form->uses + 1, WORTH_KEEPING);

@@ -1,5 +1,8 @@
 /* The row command: a loop over the items for each kernel of rows.def. */
 #include "cpu/simd/kernels.h"
+#include "cpu/simd/vector.h"
+
+#define DGL_LANES LANES /* for row.h */
 #include "device/rows.h"
 
 #define DGL_ROW(name)                                                                                                  \

@@ -155,17 +155,17 @@ static double sum_contiguous(const void *line, int64_t from, int64_t to) {
   return total;
 }
 
+INLINE double sum_of_four(const float *x, ptrdiff_t s) { return ((double)x[0] + x[s]) + ((double)x[2 * s] + x[3 * s]); }
+
 /* Eight terms at a time spare the totals most of their traffic, and most of their waiting for one another. */
 INLINE void add_across(double *restrict totals, const float *x, ptrdiff_t length, ptrdiff_t step, axis run) {
-  ptrdiff_t t = 0;
-  for (ptrdiff_t s = run.x; t + 8 <= run.size; t += 8, x += 8 * s) {
-    for (ptrdiff_t i = 0; i < length; i++) {
-      const float *a = x + i * step, *b = a + 4 * s;
-      totals[i] += (((double)a[0] + a[s]) + ((double)a[2 * s] + a[3 * s])) +
-                   (((double)b[0] + b[s]) + ((double)b[2 * s] + b[3 * s]));
-    }
-  }
-  for (ptrdiff_t s = run.x; t + 2 <= run.size; t += 2, x += 2 * s)
+  ptrdiff_t t = 0, s = run.x;
+  for (; t + 8 <= run.size; t += 8, x += 8 * s)
+    for (ptrdiff_t i = 0; i < length; i++)
+      totals[i] += sum_of_four(x + i * step, s) + sum_of_four(x + i * step + 4 * s, s);
+  for (; t + 4 <= run.size; t += 4, x += 4 * s)
+    for (ptrdiff_t i = 0; i < length; i++) totals[i] += sum_of_four(x + i * step, s);
+  for (; t + 2 <= run.size; t += 2, x += 2 * s)
     for (ptrdiff_t i = 0; i < length; i++) totals[i] += (double)x[i * step] + x[i * step + s];
   for (ptrdiff_t i = 0; i < length && t < run.size; i++) totals[i] += x[i * step];
 }

@@ -66,25 +66,59 @@ DGL_SHARED void dgl_row_circular_roots(const dgl_row *r) {
   }
 }
 
-DGL_SHARED void dgl_split_chunks(dgl_chunk *low, dgl_chunk *high, dgl_complex s) {
-  DGL_EACH_OWN(l, DGL_CHUNK) {
-    double re = low->re[l] + s.re * high->re[l] - s.im * high->im[l];
-    double im = low->im[l] + s.re * high->im[l] + s.im * high->re[l];
-    high->re[l] = 2 * low->re[l] - re;
-    high->im[l] = 2 * low->im[l] - im;
-    low->re[l] = re;
-    low->im[l] = im;
+DGL_SHARED dgl_complex dgl_term_of(const dgl_chunk *c, int32_t l) {
+  dgl_complex z = {c->re[l], c->im[l]};
+  return z;
+}
+
+DGL_SHARED void dgl_set_term(dgl_chunk *c, int32_t l, dgl_complex z) { c->re[l] = z.re, c->im[l] = z.im; }
+
+/* Splits a pair of terms; or if `back`, undoes that but for a factor of 2. */
+DGL_SHARED void dgl_butterfly(dgl_complex *low, dgl_complex *high, dgl_complex s, bool back) {
+  dgl_complex a = *low, b = *high;
+  if (back) {
+    low->re = a.re + b.re, low->im = a.im + b.im;
+    high->re = s.re * (a.re - b.re) + s.im * (a.im - b.im), high->im = s.re * (a.im - b.im) - s.im * (a.re - b.re);
+  } else {
+    low->re = a.re + s.re * b.re - s.im * b.im, low->im = a.im + s.re * b.im + s.im * b.re;
+    high->re = 2 * a.re - low->re, high->im = 2 * a.im - low->im;
   }
 }
 
-/* Undoes a split, but for a factor of 2. */
-DGL_SHARED void dgl_join_chunks(dgl_chunk *low, dgl_chunk *high, dgl_complex s) {
-  DGL_EACH_OWN(l, DGL_CHUNK) {
-    double re = low->re[l] - high->re[l], im = low->im[l] - high->im[l];
-    low->re[l] += high->re[l];
-    low->im[l] += high->im[l];
-    high->re[l] = s.re * re + s.im * im;
-    high->im[l] = s.re * im - s.im * re;
+DGL_SHARED void dgl_two_terms(dgl_chunk *low, dgl_chunk *high, int32_t l, dgl_complex s, bool back) {
+  dgl_complex a = dgl_term_of(low, l), b = dgl_term_of(high, l);
+  dgl_butterfly(&a, &b, s, back);
+  dgl_set_term(low, l, a), dgl_set_term(high, l, b);
+}
+
+DGL_SHARED void dgl_four_terms(dgl_chunk *x, ptrdiff_t gap, int32_t l, dgl_complex s, dgl_complex left,
+                               dgl_complex right, bool back) {
+  dgl_complex a = dgl_term_of(x, l), b = dgl_term_of(x + gap, l);
+  dgl_complex c = dgl_term_of(x + 2 * gap, l), d = dgl_term_of(x + 3 * gap, l);
+  if (!back) dgl_butterfly(&a, &c, s, back), dgl_butterfly(&b, &d, s, back);
+  dgl_butterfly(&a, &b, left, back), dgl_butterfly(&c, &d, right, back);
+  if (back) dgl_butterfly(&a, &c, s, back), dgl_butterfly(&b, &d, s, back);
+  dgl_set_term(x, l, a), dgl_set_term(x + gap, l, b), dgl_set_term(x + 2 * gap, l, c), dgl_set_term(x + 3 * gap, l, d);
+}
+
+/* The root's level alone. */
+DGL_SHARED void dgl_top_level(dgl_chunk *x, int32_t chunks, const dgl_complex *root, bool back) {
+  dgl_complex s = root[1];
+  dgl_team_sync();
+  DGL_EACH_APART(c, chunks / 2) {
+    dgl_chunk *low = x + c, *high = low + chunks / 2;
+    DGL_EACH_OWN(l, DGL_CHUNK) dgl_two_terms(low, high, l, s, back);
+  }
+}
+
+/* The level whose residues have 4 << shift chunks, and the one below it. Two at once halve the traffic to the cache. */
+DGL_SHARED void dgl_two_levels(dgl_chunk *x, int32_t chunks, int32_t shift, const dgl_complex *root, bool back) {
+  dgl_team_sync();
+  DGL_EACH_APART(four, chunks / 4) {
+    ptrdiff_t node = (chunks / 4 + four) >> shift;
+    dgl_chunk *first = x + four + 3 * (ptrdiff_t)(four >> shift << shift);
+    dgl_complex s = root[node], left = root[2 * node], right = {-left.im, left.re};
+    DGL_EACH_OWN(l, DGL_CHUNK) dgl_four_terms(first, (ptrdiff_t)1 << shift, l, s, left, right, back);
   }
 }
 
@@ -153,27 +187,17 @@ DGL_SHARED void dgl_row_circular(const dgl_row *r) {
   else
     dgl_fill_chunks(a, chunks, r->p[0], n, 1);
   dgl_fill_chunks(b, chunks, r->p[1], n, 1);
-  for (int32_t level = levels - 1; level >= 0; level--) {
-    dgl_team_sync();
-    DGL_EACH_APART(pair, chunks / 2) {
-      int32_t low = pair + (pair >> level << level), high = low + (1 << level);
-      dgl_complex s = root[(chunks / 2 + pair) >> level];
-      dgl_split_chunks(a + low, a + high, s);
-      dgl_split_chunks(b + low, b + high, s);
-    }
+  for (dgl_chunk *x = a; x <= b; x += chunks) {
+    if (levels % 2) dgl_top_level(x, chunks, root, false);
+    for (int32_t shift = levels - levels % 2 - 2; shift >= 0; shift -= 2) dgl_two_levels(x, chunks, shift, root, false);
   }
   dgl_team_sync();
   DGL_EACH_APART(few, chunks / DGL_LEAVES_AT_ONCE) {
     int32_t c = few * DGL_LEAVES_AT_ONCE;
     dgl_multiply_leaves(b + c, a + c, root, chunks + c);
   }
-  for (int32_t level = 0; level < levels; level++) {
-    dgl_team_sync();
-    DGL_EACH_APART(pair, chunks / 2) {
-      int32_t low = pair + (pair >> level << level);
-      dgl_join_chunks(a + low, a + low + (1 << level), root[(chunks / 2 + pair) >> level]);
-    }
-  }
+  for (int32_t shift = 0; shift + 2 <= levels; shift += 2) dgl_two_levels(a, chunks, shift, root, true);
+  if (levels % 2) dgl_top_level(a, chunks, root, true);
 
   double *term = (double *)b, scale = 1.0 / chunks;
   dgl_team_sync();

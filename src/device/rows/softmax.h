@@ -22,14 +22,22 @@ DGL_ROW(constrained_slope)
 /* x, or else 0 even if x is not finite. A mask, since a branch around a load would keep its loop from vectorising. */
 DGL_SHARED float dgl_kept(float x, bool keep) { return dgl_bits_float(dgl_float_bits(x) & (0U - keep)); }
 
+DGL_SHARED void dgl_add_exps(float *part, const float *window, float most, int32_t first) {
+  DGL_EACH_OWN(l, DGL_WINDOW) part[l] += dgl_kept(dgl_exp_of_negative(window[l] - most), first == 0 || l >= first);
+}
+
 DGL_SHARED float dgl_row_exp_sum(const float *x, int32_t n, float most) {
   float total = 0.0f;
   if (n < DGL_SHORT_ROW) {
     for (int32_t i = 0; i < n; i++) total += dgl_exp_of_negative(x[i] - most);
     return total;
   }
-  DGL_EACH_SUM(i, n, total) total += dgl_exp_of_negative(x[i] - most);
-  return dgl_team_sum(total);
+  float part[DGL_WINDOW] = {0};
+  DGL_EACH_APART(window, n / DGL_WINDOW) dgl_add_exps(part, x + (ptrdiff_t)window * DGL_WINDOW, most, 0);
+  if (n % DGL_WINDOW) dgl_add_exps(part, x + n - DGL_WINDOW, most, DGL_WINDOW - n % DGL_WINDOW);
+  for (int half = DGL_WINDOW / 2; half > 0; half /= 2)
+    for (int l = 0; l < half; l++) part[l] += part[half + l];
+  return dgl_team_sum(part[0]);
 }
 
 /* x, y. Always sets y. */

@@ -22,17 +22,20 @@ DGL_ROW(normalise_slope)
 
 /* ---- Extremes ---- */
 
-/* The position of the first of the largest of sign * x. */
+/* The position of the first of the largest of sign * x, among n elements that are `pitch` apart. */
+DGL_SHARED int32_t dgl_own_winner(const float *x, ptrdiff_t pitch, int32_t n, float sign) {
+  int64_t best = INT64_MIN;
+  for (int32_t i = 0; i < n; i++) {
+    int64_t rank = dgl_rank(sign * x[i * pitch], i);
+    best = rank > best ? rank : best;
+  }
+  return dgl_ranked_position(best);
+}
+
+/* The same for neighbours, by the whole team. */
 DGL_SHARED int32_t dgl_row_winner(const float *x, int32_t n, float sign) {
   int32_t most = INT32_MIN, first = INT32_MAX;
-  if (n < DGL_SHORT_ROW) {
-    int64_t best = INT64_MIN;
-    for (int32_t i = 0; i < n; i++) {
-      int64_t rank = dgl_rank(sign * x[i], i);
-      best = rank > best ? rank : best;
-    }
-    return dgl_ranked_position(best);
-  }
+  if (n < DGL_SHORT_ROW) return dgl_own_winner(x, 1, n, sign);
   DGL_EACH_MAX(i, n, most) {
     int32_t standing = dgl_standing(sign * x[i]);
     most = standing > most ? standing : most;
@@ -48,6 +51,10 @@ DGL_SHARED int32_t dgl_row_winner(const float *x, int32_t n, float sign) {
 /* The same for each of `size` neighbours, over n slices that are `pitch` apart. */
 DGL_SHARED void dgl_group_winners(const float *x, int32_t size, ptrdiff_t pitch, int32_t n, float sign,
                                   int32_t *winner) {
+  if (size < DGL_SHORT_ROW / 2) {
+    for (int32_t i = 0; i < size; i++) winner[i] = dgl_own_winner(x + i, pitch, n, sign);
+    return;
+  }
   int32_t most[DGL_GROUP];
   DGL_EACH_OWN(i, size) most[i] = INT32_MIN, winner[i] = 0;
   for (int32_t j = 0; j < n; j++, x += pitch) {
