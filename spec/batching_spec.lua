@@ -93,6 +93,38 @@ describe("planning", function()
     assert.same({ { 2, 8 }, { 3, 10 } }, W:gradient():totable())
   end)
 
+  it("keeps an image's channels first from layer to layer, and no value or gradient shows it", function()
+    local model, image = dgl.model(), dgl.random_normal({ 6, 5, 2 }):value()
+    local first, second = model:parameter { 3, 3, 2, 9 }, model:parameter { 2, 3, 9, 8 }
+    local function run(autobatch)
+      local g, layers, results = dgl.graph { autobatch = autobatch }, {}, {}
+      model:zero_gradients()
+      layers[1] = dgl.conv2d(image, first, { 1, 1 }, false)
+      layers[2] = layers[1]:leaky_relu(0.3)
+      layers[3] = layers[2]:maxpooling2d({ 2, 2 }, { 2, 1 })
+      layers[4] = layers[3]:conv2d(second, { 1, 1 })
+      layers[4]:squared_norm():backward()
+      local transpositions = steps_of(g, "transpose")
+      for _, e in ipairs { first, second, table.unpack(layers) } do
+        table.move({ e:gradient(), e:value() }, 1, 2, #results + 1, results)
+      end
+      return results, transpositions
+    end
+    local want, got, transpositions = run(false), run(true)
+    assert.equal(3, transpositions) -- each filter, and the result
+    for i, tensor in ipairs(want) do
+      expect.agree(tensor, got[i], 1e-5, "result " .. i)
+    end
+  end)
+
+  it("cancels only transpositions that are each other's inverse", function()
+    dgl.graph()
+    local x = dgl.input({ 1, 2, 3, 4, 5, 6, 7, 8 }, { 2, 2, 2 })
+    local twice, back = x:transpose({ 2, 3, 1 }):transpose { 2, 3, 1 }, x:transpose({ 2, 3, 1 }):transpose { 3, 1, 2 }
+    assert.same({ 1, 5, 2, 6, 3, 7, 4, 8 }, twice:value():flat())
+    assert.same({ 1, 2, 3, 4, 5, 6, 7, 8 }, back:value():flat())
+  end)
+
   it("extends a matrix without copying it, and keeps each branch and each earlier value", function()
     local g, grown = dgl.graph(), { dgl.input { { 1 } } }
     local function counting(n, last)

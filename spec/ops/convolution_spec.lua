@@ -53,7 +53,7 @@ describe("convolutions", function()
     local random = math.random
     for n = 1, 40 do
       dgl.graph()
-      local valid, H, W, C, K = n % 3 == 0, random(6), random(6), random(3), random(3)
+      local valid, H, W, C, K = n % 3 == 0, random(6), random(6), random(3) + (n % 4 == 0 and 7 or 0), random(3)
       local x = linear.input { H, W, C, batch = random(2) }
       local f = linear.input { random(valid and H or 8), random(valid and W or 8), C, K, batch = random(2) }
       linear.check { conv2d_case(x, f, linear.input { K, batch = random(2) }, { random(4), random(4) }, valid) }

@@ -32,6 +32,28 @@ describe("pooling", function()
     end
   end)
 
+  for _, name in ipairs { "maxpooling2d", "avgpooling2d" } do
+    it(name .. " treats many channels as it treats each alone", function()
+      local random = math.random
+      for n = 1, 24 do
+        dgl.graph()
+        local valid, H, W, C = n % 3 == 0, random(7), random(7), ({ 8, 13, 32, 45 })[n % 4 + 1]
+        local window, stride = { random(valid and H or 4), random(valid and W or 4) }, { random(3), random(3) }
+        local image = dgl.random_uniform({ H, W, C, batch = random(2) }, -3, 3):round():value() -- with ties
+        local whole, apart, planes = dgl.input(image), dgl.input(image), {}
+        for c = 1, C do
+          planes[c] = dgl[name](apart:pick_range(c, c, 3), window, stride, valid)
+        end
+        local got, want = dgl[name](whole, window, stride, valid), dgl.concatenate(planes, 3)
+        local weights = dgl.random_normal(want:shape())
+        dgl.cmult(got + want, weights):sum_elems():sum_batches():backward { full = true }
+        assert.same(want:shape(), got:shape())
+        expect.agree(want:value(), got:value(), 1e-6, "the value")
+        expect.agree(apart:gradient(), whole:gradient(), 1e-6, "the gradient")
+      end
+    end)
+  end
+
   it("kmax_pooling keeps the order and gives a tie to the lowest index, for many lengths at once", function()
     for _, k in ipairs { 1, 2, 7 } do
       dgl.graph()

@@ -137,6 +137,7 @@ local PLANNED = {
   function(r, x) return x:pick(r:indices(rows(x), batch(x))) end,
   function(_, x) return x:reshape { columns(x), rows(x) } end,
   function(_, x) return x:transpose() end,
+  function(r, x) return (r.draw(2) == 1 and x:transpose():tanh() or x:transpose()):transpose() end,
   function(r, x) return x:softmax(r.draw(2)) end,
   function(_, x) return x:log_softmax() * 0.3 end,
   function(r, x) return dgl.pickneglogsoftmax(as_vector(r, x), r.draw(rows(x))) * 0.3 end,

@@ -12,6 +12,12 @@ enum { NO_GROUP = INT32_MAX, ONE_OPERAND = 1 << 8, UNFUSED = DGL_SOURCE | DGL_TR
 static bool is_formula(const dgl_node *node) { return node->run->flags & DGL_ELEMENTWISE; }
 static bool is_window(const dgl_kind *kind) { return kind->form.formula->terms == 1 && kind->inputs == 1; }
 
+/* Whether a node can be folded into the one that uses it. */
+static bool is_foldable(const dgl_graph *g, dgl_id first, dgl_id id) {
+  const dgl_node *node = dgl_node_at(g, id);
+  return id >= first && node->uses == 1 && !(node->flags & (DGL_KEPT | DGL_OUTDATED | UNFUSED));
+}
+
 /* ---- W * x + b ---- */
 
 static bool is_product(const dgl_graph *g, dgl_id id) {
@@ -29,9 +35,8 @@ static bool suits_as_addend(const dgl_graph *g, dgl_id id) {
 static dgl_status fuse_affine(dgl_graph *g, dgl_id first, dgl_node *sum) {
   for (int k = 1; k >= 0; k--) {
     dgl_node *product = dgl_node_at(g, sum->args[k]);
-    if (sum->args[k] < first || !is_product(g, sum->args[k]) || product->kind->inputs != 2 || product->uses != 1 ||
-        (product->flags & (DGL_KEPT | UNFUSED)) || product->kind->type != sum->kind->type ||
-        !suits_as_addend(g, sum->args[1 - k]))
+    if (!is_product(g, sum->args[k]) || !is_foldable(g, first, sum->args[k]) || product->kind->inputs != 2 ||
+        product->kind->type != sum->kind->type || !suits_as_addend(g, sum->args[1 - k]))
       continue;
     dgl_id *args = dgl_arena_array(&g->plans, dgl_id, 3);
     if (!args) return DGL_ENOMEM;
@@ -53,8 +58,7 @@ static dgl_status fuse_affine(dgl_graph *g, dgl_id first, dgl_node *sum) {
 static dgl_status fuse_transpose(dgl_graph *g, dgl_id first, dgl_node *product) {
   const dgl_kinds *kinds = g->context->kinds;
   dgl_node *turned = dgl_node_at(g, product->run_args[0]);
-  if (turned->kind->form.op != kinds->transpose || product->run_args[0] < first || turned->uses != 1 ||
-      ((product->flags | turned->flags) & UNFUSED) || (turned->flags & (DGL_KEPT | DGL_OUTDATED)) ||
+  if (turned->kind->form.op != kinds->transpose || !is_foldable(g, first, product->run_args[0]) ||
       dgl_shape_from_attrs(turned->kind->form.attr).rank || !dgl_is_leaf(dgl_node_at(g, turned->args[0])))
     return DGL_OK;
   dgl_id *args = dgl_arena_copy(&g->plans, dgl_id, product->run_args, product->run->inputs);
@@ -63,6 +67,42 @@ static dgl_status fuse_transpose(dgl_graph *g, dgl_id first, dgl_node *product) 
   DGL_TRY(dgl_find_kind(g, &(dgl_request){kinds->transposed_matmul, product->run->inputs, .x = args}, &product->run));
   product->run_args = args;
   turned->flags |= DGL_FOLDED;
+  return DGL_OK;
+}
+
+/* ---- Transpositions that cancel ---- */
+
+/* The dimension of its operand that a transposition's dimension d is, both from 0. */
+static int32_t source_of(const dgl_kind *transposition, int32_t d) {
+  dgl_shape order = dgl_shape_from_attrs(transposition->form.attr);
+  if (!order.rank) return d < 2 ? 1 - d : d;
+  return d < order.rank ? order.dim[d] - 1 : d;
+}
+
+/* transpose(f(transpose(x))) is f(x) if the two are inverses, where f is an elementwise function or absent. This keeps
+ * an image's channels first from one convolution or pooling to the next. */
+static dgl_status cancel_transpositions(dgl_graph *g, dgl_id first, dgl_node *outer) {
+  const dgl_kinds *kinds = g->context->kinds;
+  if (!is_foldable(g, first, outer->args[0])) return DGL_OK;
+  dgl_node *middle = dgl_node_at(g, outer->args[0]), *inner = middle;
+  dgl_request plain = {kinds->identity, 1};
+  if (is_formula(middle) && middle->kind->inputs == 1 && !is_window(middle->kind)) {
+    if (!is_foldable(g, first, middle->args[0])) return DGL_OK;
+    inner = dgl_node_at(g, middle->args[0]);
+    plain = (dgl_request){middle->kind->form.op, 1, middle->kind->attrs, .attr = middle->kind->form.attr};
+  }
+  if (inner->kind->form.op != kinds->transpose || middle->kind->type != inner->kind->type ||
+      dgl_node_at(g, inner->args[0])->kind->type->plain != outer->kind->type)
+    return DGL_OK;
+  for (int32_t d = 0; d < DGL_MAX_RANK; d++)
+    if (source_of(inner->kind, source_of(outer->kind, d)) != d) return DGL_OK;
+  plain.x = inner->args;
+  const dgl_kind *kind;
+  DGL_TRY(dgl_find_kind(g, &plain, &kind));
+  outer->run = kind;
+  outer->run_args = inner->args;
+  middle->flags |= DGL_FOLDED;
+  inner->flags |= DGL_FOLDED;
   return DGL_OK;
 }
 
@@ -224,6 +264,8 @@ dgl_status dgl_fuse(dgl_graph *g, const dgl_fusion *f) {
         node->mark = 1 + (uint32_t)node->kind->inputs * ONE_OPERAND;
       }
       if (is_window(node->kind)) owner = NO_GROUP;
+    } else if (node->run->form.op == g->context->kinds->transpose) {
+      DGL_TRY(cancel_transpositions(g, first, node));
     }
     for (int k = 0; k < node->run->inputs; k++) {
       dgl_node *arg = dgl_node_at(g, node->run_args[k]);

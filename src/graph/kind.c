@@ -186,6 +186,7 @@ static dgl_status make_form(dgl_context *context, const dgl_request *r, const dg
   bool weighted = (r->op->flags & DGL_WEIGHTED) && x[0]->parameter;
   kind->flags = weighted ? r->op->flags : r->op->flags & ~(uint32_t)DGL_WEIGHTED;
   kind->inputs = r->inputs;
+  kind->attrs = r->attrs;
   kind->indexed = r->indices.lists > 0;
   kind->form = (dgl_form){.op = r->op,
                           .env = &context->env,

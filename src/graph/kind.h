@@ -34,6 +34,7 @@ typedef struct dgl_kind {
   uint32_t flags;   /* the row's, less DGL_WEIGHTED unless the operand is a weight */
   uint32_t reach;   /* bits for the operands that get a gradient */
   int32_t inputs;   /* of a node; the form sees a list as one */
+  int32_t attrs;    /* how many the form has */
   int32_t items;    /* of a node: its columns times its batch */
   int32_t columns;  /* at least 1 */
   int32_t size;     /* floats in an item of the result */

@@ -9,8 +9,13 @@ enum { DGL_BAND = 1024 };
 
 /* As dgl_run_rows, for a kernel that finds its width with dgl_row_width, and whose items are n[0] wide. For each band,
  * the operands start as far into their items as it does, except those with a bit in `fixed`. */
-dgl_status dgl_run_bands(const dgl_call *c, dgl_row_command command, uint32_t fixed, const dgl_operand *operand,
-                         int operands);
+dgl_status dgl_run_bands_of(const dgl_call *c, dgl_row_command command, int32_t band, uint32_t fixed,
+                            const dgl_operand *operand, int operands);
+
+static inline dgl_status dgl_run_bands(const dgl_call *c, dgl_row_command command, uint32_t fixed,
+                                       const dgl_operand *operand, int operands) {
+  return dgl_run_bands_of(c, command, DGL_BAND, fixed, operand, operands);
+}
 
 /* The same where the last operand is one number for each item: the sum of what the kernel makes of its bands. */
 dgl_status dgl_sum_bands(const dgl_call *c, dgl_row_command command, uint32_t fixed, const dgl_operand *operand,

@@ -27,10 +27,21 @@ static dgl_status count_columns(const dgl_call *c, int32_t *count) {
   return DGL_OK;
 }
 
+/* Whether the results lie one after another, so that their columns need no table. */
+static bool are_adjacent(const dgl_call *c, const dgl_span *span) {
+  int32_t i = 1;
+  while (i < c->count && dgl_item(span, i) == dgl_item(span, i - 1) + dgl_shape_size(&c->forms[i - 1]->y)) i++;
+  return i == c->count;
+}
+
 /* Turns a span of items into one with an address for each column of y, the items taken in `order` if there is one. */
 static dgl_status list_columns(const dgl_call *c, int32_t count, const int32_t *order, column_kind kind,
                                dgl_span *span) {
   if (kind == OF_ITEM && !span->table && !span->step) return DGL_OK;
+  if (kind == OF_Y && !order && are_adjacent(c, span)) {
+    *span = dgl_strided(dgl_item(span, 0), c->forms[0]->y.dim[0]);
+    return DGL_OK;
+  }
   float **table = dgl_arena_array(c->scratch, float *, count), **next = table;
   if (!table) return DGL_ENOMEM;
   for (int32_t i = 0; i < c->count; i++) {
@@ -187,16 +198,20 @@ static dgl_status pad_backward(const dgl_call *c) {
   return dgl_scatter(c, count, dx, dy, c->form->n[ROWS]);
 }
 
-/* ---- unfold: {H, W, C} gives {C w, H + padding, W'}, whose element (c, q, i, j) is the padded x[i, j s + q, c] ----
- */
+/* ---- unfold: {H, W, C} gives {C w, H + padding, W'}, whose element (c, q, i, j) is the padded x[i, j s + q, c]. The
+ * image may also come as {C, H, W}. ---- */
+
+static bool has_channels_first(const dgl_form *f) { return f->attr[5] != 0; }
+static int32_t channels_of(const dgl_form *f) { return f->x[X].dim[has_channels_first(f) ? 0 : 2]; }
 
 static dgl_sliding image_axis(const dgl_form *f, int d) {
-  return dgl_sliding_of(f->x[X].dim[d], (int32_t)f->attr[d], (int32_t)f->attr[2 + d], f->attr[4] != 0);
+  int32_t size = f->x[X].dim[has_channels_first(f) + d];
+  return dgl_sliding_of(size, (int32_t)f->attr[d], (int32_t)f->attr[2 + d], f->attr[4] != 0);
 }
 
 static dgl_status unfold_shape(dgl_form *f) {
   dgl_sliding down = image_axis(f, 0), across = image_axis(f, 1);
-  f->y = dgl_matrix_shape(f->x[X].dim[2] * across.window, down.size + down.padding);
+  f->y = dgl_matrix_shape(channels_of(f) * across.window, down.size + down.padding);
   dgl_shape_set(&f->y, 2, across.places);
   return DGL_OK;
 }
@@ -205,8 +220,10 @@ static dgl_status unfold_shape(dgl_form *f) {
 static dgl_status walk_unfolded(const dgl_call *c, dgl_span image, dgl_span unfolded, bool back) {
   const dgl_form *f = c->form;
   dgl_sliding down = image_axis(f, 0), across = image_axis(f, 1);
-  int32_t channels = f->x[X].dim[2], rows = f->y.dim[0], line = rows * f->y.dim[1];
-  int32_t image_stride[] = {down.size * across.size, 1, DGL_MIN(across.stride, across.size) * down.size};
+  int32_t channels = channels_of(f), cell = has_channels_first(f) ? channels : 1;
+  int32_t rows = f->y.dim[0], line = rows * f->y.dim[1];
+  int32_t image_stride[] = {has_channels_first(f) ? 1 : down.size * across.size, cell,
+                            DGL_MIN(across.stride, across.size) * down.size * cell};
   int32_t unfolded_stride[] = {1, rows, line};
   dgl_walk_command walk = {.rank = 3, .dim = {channels, down.size}, .scale = 1, .add = back};
   memcpy(back ? walk.y_stride : walk.x_stride, image_stride, sizeof image_stride);
@@ -217,7 +234,7 @@ static dgl_status walk_unfolded(const dgl_call *c, dgl_span image, dgl_span unfo
     int32_t first = shift < 0 ? (-shift - 1) / across.stride + 1 : 0;
     walk.dim[2] = DGL_MIN((across.size - 1 - shift) / across.stride + 1, across.places) - first;
     if (walk.dim[2] < 1) continue;
-    *(back ? &walk.y : &walk.x) = dgl_shifted(image, (first * across.stride + shift) * down.size);
+    *(back ? &walk.y : &walk.x) = dgl_shifted(image, (first * across.stride + shift) * down.size * cell);
     *(back ? &walk.x : &walk.y) = dgl_shifted(unfolded, q * channels + down.before * rows + first * line);
     DGL_TRY(c->device->walk(c->device, c->count, &walk));
   }
@@ -278,13 +295,15 @@ static dgl_status conv2d_shape(dgl_form *f) {
 }
 
 static dgl_id conv2d_expand(dgl_builder *b, const dgl_request *r) {
-  static const dgl_shape channels_first = {4, {3, 2, 1, 4}}, channels_last = {3, {2, 3, 1}};
+  static const dgl_shape channels_first = {4, {3, 2, 1, 4}};
   dgl_shape stride = dgl_shape_from_attrs(r->attr), f = dgl_shape_of(b, r->x[FILTER]);
   dgl_shape merged = dgl_matrix_shape(f.dim[2] * f.dim[1], f.dim[0]);
   dgl_shape_set(&merged, 2, f.dim[3]);
   dgl_id filter = dgl_make_shaped(b, "reshape", merged, dgl_make_shaped(b, "transpose", channels_first, r->x[FILTER]));
-  dgl_id x = dgl_make(b, "unfold", r->x[X], f.dim[0], f.dim[1], stride.dim[0], stride.dim[1], r->attr[DGL_SHAPE_ATTRS]);
-  return dgl_make_shaped(b, "transpose", channels_last, dgl_make(b, "correlate", x, filter, bias_of(r), stride.dim[0]));
+  bool many = f.dim[2] >= DGL_MANY_CHANNELS;
+  dgl_id x = many ? dgl_channels_first(b, r->x[X]) : r->x[X];
+  x = dgl_make(b, "unfold", x, f.dim[0], f.dim[1], stride.dim[0], stride.dim[1], r->attr[DGL_SHAPE_ATTRS], many);
+  return dgl_channels_last(b, dgl_make(b, "correlate", x, filter, bias_of(r), stride.dim[0]));
 }
 
 /* ---- kmh_ngram ---- */
@@ -347,7 +366,7 @@ const dgl_op dgl_convolution_ops[] = {
    .shape = correlate_shape, .forward = correlate_forward, .backward = correlate_backward, ANY_LENGTH},
   {.name = "pad_columns", .args = "x:expr width:int stride:int",
    .shape = pad_shape, .forward = pad_forward, .backward = pad_backward, ANY_LENGTH},
-  {.name = "unfold", .args = "x:expr height:int width:int down:int across:int valid:bool",
+  {.name = "unfold", .args = "x:expr height:int width:int down:int across:int valid:bool channels_first:bool",
    .shape = unfold_shape, .forward = unfold_forward, .backward = unfold_backward, .sparse = 1},
   {0},
 };

@@ -1,41 +1,56 @@
 /* Pooling: the largest or the mean of windows, the k largest of a line, and sums of neighbouring rows. */
-#include "ops/call.h"
+#include "ops/bands.h"
 #include "ops/sliding.h"
 
-/* ---- Windows of an image. An item is one channel. ---- */
+/* ---- Windows of an image. An item is one channel, or with many channels, a whole image that has them first. ---- */
 
 enum { WINDOW = 0, STRIDE = DGL_SHAPE_ATTRS, VALID = 2 * DGL_SHAPE_ATTRS }; /* attributes */
+enum { DEPTH = 2 };                                                         /* the form's n, after the image's sides */
+enum { CHANNELS_OF_A_CALL = 32 };
 
-static dgl_status mean_shape(dgl_form *f) {
+/* The image's sides are the dimensions from `first` on. */
+static dgl_status slide_over(dgl_form *f, int first, bool chooses) {
   dgl_shape window, stride;
   DGL_TRY(dgl_read_pair(f, "window", f->attr + WINDOW, &window));
   DGL_TRY(dgl_read_pair(f, "stride", f->attr + STRIDE, &stride));
   if (dgl_shape_true_rank(&f->y) > 3) return dgl_reject(f, "expected {H, W, C}, got %s", dgl_shape_text(&f->y).s);
   for (int d = 0; d < 2; d++) {
-    DGL_TRY(dgl_slide_along(f, d, "window", window.dim[d], stride.dim[d], f->attr[VALID] != 0));
-    f->n[d] = f->x[0].dim[d];
+    DGL_TRY(dgl_slide_along(f, first + d, "window", window.dim[d], stride.dim[d], f->attr[VALID] != 0));
+    f->n[d] = f->x[0].dim[first + d];
   }
-  f->columns = f->y.dim[2];
+  f->n[DEPTH] = dgl_shape_span(&f->y, 0, first);
+  f->columns = dgl_shape_span(&f->y, first + 2, DGL_MAX_RANK);
+  f->expand = f->columns >= DGL_MANY_CHANNELS && f->y.rank == 3;
+  if (chooses) f->saved = dgl_shape_span(&f->y, 0, first + 2);
   return DGL_OK;
 }
 
-static dgl_status largest_shape(dgl_form *f) {
-  DGL_TRY(mean_shape(f));
-  f->saved = dgl_shape_span(&f->y, 0, 2);
-  return DGL_OK;
+static dgl_status largest_shape(dgl_form *f) { return slide_over(f, 0, true); }
+static dgl_status mean_shape(dgl_form *f) { return slide_over(f, 0, false); }
+static dgl_status largest_cells_shape(dgl_form *f) { return slide_over(f, 1, true); }
+static dgl_status mean_cells_shape(dgl_form *f) { return slide_over(f, 1, false); }
+
+static dgl_id by_cells(dgl_builder *b, const char *name, const dgl_request *r) {
+  dgl_id x = dgl_channels_first(b, r->x[0]);
+  dgl_shape pairs[] = {dgl_shape_from_attrs(r->attr + WINDOW), dgl_shape_from_attrs(r->attr + STRIDE)};
+  return dgl_channels_last(b, dgl_build(b, name, &(dgl_parts){DGL_VALUES(x, r->attr[VALID]), .shape = pairs}));
 }
+
+static dgl_id largest_expand(dgl_builder *b, const dgl_request *r) { return by_cells(b, "maxpooling_cells", r); }
+static dgl_id mean_expand(dgl_builder *b, const dgl_request *r) { return by_cells(b, "avgpooling_cells", r); }
 
 static dgl_status pool(const dgl_call *c, dgl_row_kernel kernel, dgl_operand image, dgl_operand pooled) {
   const dgl_form *f = c->form;
   dgl_shape window = dgl_shape_from_attrs(f->attr + WINDOW), stride = dgl_shape_from_attrs(f->attr + STRIDE);
-  dgl_row_command command = {.kernel = (int32_t)kernel, .work = pooled.size};
-  for (int d = 0, i = 0; d < 2; d++) {
+  dgl_row_command command = {.kernel = (int32_t)kernel, .work = pooled.size, .n = {f->n[DEPTH]}};
+  for (int d = 0, i = 1; d < 2; d++) {
     dgl_sliding s = dgl_sliding_of(f->n[d], window.dim[d], stride.dim[d], f->attr[VALID] != 0);
     int32_t axis[] = {s.size, s.window, s.stride, s.places, s.before}; /* as dgl_axis lists them */
     for (int k = 0; k < DGL_LENGTH(axis); k++) command.n[i++] = axis[k];
     command.work *= DGL_MIN(s.window, s.size);
   }
-  return dgl_run_rows(c, command, (const dgl_operand[]){image, pooled, {.at = c->saved}}, 3);
+  const dgl_operand operand[] = {image, pooled, {.at = c->saved}};
+  return dgl_run_bands_of(c, command, CHANNELS_OF_A_CALL, 0, operand, DGL_LENGTH(operand));
 }
 
 static dgl_status largest_forward(const dgl_call *c) { return pool(c, DGL_ROW_max_pool, c->x[0], c->y); }
@@ -132,15 +147,20 @@ static dgl_walk_command fold_walk(const dgl_form *f) {
   return (dgl_walk_command){2, {n, f->y.dim[0]}, {1, n}, {0, 1}, .scale = 1};
 }
 
+#define LARGEST .forward = largest_forward, .backward = largest_backward, .sparse = 1
+#define MEAN .forward = mean_forward, .backward = mean_backward, .sparse = 1
+
 /* clang-format off */
 const dgl_op dgl_pooling_ops[] = {
   {.name = "maxpooling2d", .args = "x:expr window:ints stride:ints valid:bool=true",
    .help = "The largest of each window of `{H, W, C}`, channel by channel; a tie goes to the lowest row, then column. "
            "`window` and `stride` are `{rows, columns}`. Sizes are as for `conv2d`, and padded cells are ignored.",
-   .shape = largest_shape, .forward = largest_forward, .backward = largest_backward, .sparse = 1},
+   .shape = largest_shape, .expand = largest_expand, LARGEST},
   {.name = "avgpooling2d", .args = "x:expr window:ints stride:ints valid:bool=true",
    .help = "The mean of each window, over the cells that lie inside x. The arguments are those of `maxpooling2d`.",
-   .shape = mean_shape, .forward = mean_forward, .backward = mean_backward, .sparse = 1},
+   .shape = mean_shape, .expand = mean_expand, MEAN},
+  {.name = "maxpooling_cells", .args = "x:expr window:ints stride:ints valid:bool", .shape = largest_cells_shape, LARGEST},
+  {.name = "avgpooling_cells", .args = "x:expr window:ints stride:ints valid:bool", .shape = mean_cells_shape, MEAN},
   {.name = "kmax_pooling", .args = "x:expr k:int d:dim=2",
    .help = "The `k` largest along dimension `d`, in the order they had in x. A tie goes to the lowest index.",
    .flags = DGL_RAGGED, .shape = kmax_shape, .forward = kmax_forward, .backward = kmax_backward, .scatters = 1},

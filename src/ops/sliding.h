@@ -2,7 +2,7 @@
 #ifndef DGL_OPS_SLIDING_H
 #define DGL_OPS_SLIDING_H
 
-#include "ops/op.h"
+#include "ops/builder.h"
 
 typedef struct {
   int32_t size, window, stride;
@@ -34,6 +34,18 @@ static inline dgl_status dgl_slide_along(dgl_form *f, int d, const char *noun, i
 static inline dgl_status dgl_read_pair(dgl_form *f, const char *name, const double *attr, dgl_shape *pair) {
   *pair = dgl_shape_from_attrs(attr);
   return pair->rank == 2 && !pair->batch ? DGL_OK : dgl_reject(f, "%s must be two numbers, {rows, columns}", name);
+}
+
+/* Windows slide over an image {H, W, C} of many channels as {C, H, W}, where a cell's channels fill vectors. Between
+ * one such operation and the next, the planner cancels the two transpositions. */
+enum { DGL_MANY_CHANNELS = 8 };
+
+static inline dgl_id dgl_channels_first(dgl_builder *b, dgl_id x) {
+  return dgl_make_shaped(b, "transpose", ((dgl_shape){3, {3, 1, 2}}), x);
+}
+
+static inline dgl_id dgl_channels_last(dgl_builder *b, dgl_id x) {
+  return dgl_make_shaped(b, "transpose", ((dgl_shape){3, {2, 3, 1}}), x);
 }
 
 #endif
