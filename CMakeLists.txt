@@ -3,6 +3,7 @@ project(dgl VERSION 0.1.0 DESCRIPTION "Neural networks whose structure changes w
 
 option(DGL_WERROR "Treat warnings as errors" OFF)
 option(DGL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(DGL_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(DGL_EMULATE_AVX512 "Add a slow instruction set that lets any machine test the AVX-512 and bf16 kernels" OFF)
 option(DGL_FUZZ "Add the fuzzer's driver, as `make fuzz` does" OFF)
 option(DGL_COVERAGE "Make the command mark the lines of Lua that run, as `make coverage` does" OFF)
@@ -41,6 +42,10 @@ if(DGL_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
   add_link_options(LINKER:--disable-new-dtags) # the sanitizer's dlopen sees the command's RPATH, but not a RUNPATH
   add_compile_definitions(DGL_SANITIZE)
+endif()
+if(DGL_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
 endif()
 
 # ---- The engine, which never sees a Lua header ----
@@ -111,8 +116,11 @@ set_target_properties(dgl_library PROPERTIES OUTPUT_NAME dgl EXPORT_NAME dgl LIB
                                              VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 add_executable(predict examples/embed/predict.c)
-target_include_directories(predict SYSTEM PRIVATE src/embed ${LUA_INCLUDE_DIR})
-target_link_libraries(predict PRIVATE dgl_library ${LUA_LIBRARIES} Threads::Threads)
+add_executable(states spec/states/states.c)
+foreach(program predict states)
+  target_include_directories(${program} SYSTEM PRIVATE src/embed ${LUA_INCLUDE_DIR})
+  target_link_libraries(${program} PRIVATE dgl_library ${LUA_LIBRARIES} Threads::Threads)
+endforeach()
 
 # ---- The command ----
 

@@ -11,7 +11,7 @@ MAKEFLAGS += --no-print-directory
 C_FILES = $(shell find src cuda spec examples -name '*.[ch]' -o -name '*.cu')
 LUA_FILES = $(shell find lua examples spec packaging -name '*.lua')
 
-.PHONY: all configure demo install deb test-install test test-gpu test-simulator fuzz coverage bench-gpu reference lint format clean
+.PHONY: all configure demo install deb test-install test test-gpu test-simulator test-threads fuzz coverage bench-gpu reference lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -60,6 +60,14 @@ coverage: packages-test packages-coverage
 	  -DDGL_COVERAGE=ON -DDGL_CUDA=OFF -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS='--coverage -fprofile-update=atomic'"
 	gcovr --filter src/ --fail-under-line 90 $(BUILD)/coverage
 	$(BUILD)/coverage/dgl spec/coverage/report.lua $(BUILD)/coverage/marks
+
+# The pool, and several Lua states at once, under ThreadSanitizer. It needs addresses that are not drawn at random.
+test-threads: packages-test
+	cmake -S . -B build-threads --log-level=WARNING -DDGL_SANITIZE_THREADS=ON -DDGL_CUDA=OFF -DDGL_MPI=OFF \
+	  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 $(CMAKE_FLAGS)
+	cmake --build build-threads --parallel $(JOBS) --target dgl states
+	setarch -R build-threads/states threads spec/states/train.lua
+	setarch -R build-threads/dgl spec/run.lua --tags=threads spec/batching_spec.lua spec/programs_spec.lua
 
 # make bench-gpu DATA=folder. PYTHON must have PyTorch.
 PYTHON ?= python3

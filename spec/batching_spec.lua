@@ -2,7 +2,7 @@ local dgl = require "dgl"
 local expect = require "spec.support.expect"
 
 describe("batched training", function()
-  it("gives the same bits on one thread and on several #cpu", function()
+  it("gives the same bits on one thread and on several #cpu #threads", function()
     local threads = dgl.configure().threads
     finally(function() dgl.configure { threads = threads } end)
     local function train(count)

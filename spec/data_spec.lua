@@ -72,6 +72,24 @@ describe("dgl.data", function()
         )
       end
 
+      it("splits at no other white space than its own", function()
+        for _, blank in ipairs { "\u{85}", "\u{2028}", "\u{2003}", "\u{3000}", "\v", "\f" } do
+          local function with_blank(value)
+            if type(value) == "table" then return tablex.map(with_blank, value) end
+            return type(value) == "string" and value:gsub("\u{A0}", blank):gsub("né", "n" .. blank .. "e") or value
+          end
+          assert.same(with_blank(sample.items), plain(read(reader, with_blank(sample.text))))
+        end
+      end)
+
+      it("carries nothing from one record, or one file, to the next", function()
+        local first = read(reader, sample.text)
+        local text = reader == "vectors" and sample.text:match "\n(.*)" or sample.text
+        local twice, count = plain(read(reader, text .. "\n" .. text)), #sample.items
+        assert.same({ sample.items, sample.items }, { tablex.sub(twice, 1, count), tablex.sub(twice, count + 1) })
+        assert.same(sample.items, plain(first))
+      end)
+
       it("streams, and reads gzip unless it is cut short #process", function()
         local path, items = folder:write("packed", sample.text), {}
         assert.equal(0, process.run({ "gzip", "-f", path }).status)

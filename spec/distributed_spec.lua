@@ -128,6 +128,12 @@ for size = 2, 3 do
       end
     end)
 
+    it("resume from the first one's position, in shards of different lengths", function()
+      for rank, batch in each_result "resumed" do
+        assert.same({ rank + size }, batch)
+      end
+    end)
+
     it("draw different masks from one seed, also after a checkpoint", function()
       local seen = {}
       for _, draws in each_result "draws" do

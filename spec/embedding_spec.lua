@@ -34,6 +34,20 @@ describe("a program that embeds dgl #process", function()
     assert.same(want, predict("examples/embed/xor.lua", model, table.unpack(inputs)))
   end)
 
+  local function states(...) return process.run { path.dirname(process.dgl) .. "/states", ... } end
+
+  it(
+    "trains to the same bits in several states at once, which move from thread to thread",
+    function() assert.same({ out = "", err = "", status = 0 }, states("threads", "spec/states/train.lua")) end
+  )
+
+  it("can require it again after running out of memory", function()
+    local use = script [[
+      local p = dgl.model():parameter(2, { init = 1 })
+      return tostring((p:tanh() + dgl.tensor({ 1, 2 }):exp()):square():value()) .. tostring(p:shape())]]
+    assert.same({ out = "", err = "", status = 0 }, states("memory", use, "47"))
+  end)
+
   it("gets every failure as a Lua error", function()
     fails("xor.lua:5: load: .*No such file", predict("examples/embed/xor.lua", folder.path .. "/none", "0 1"))
     fails("cannot multiply {8, 2} by {3}", predict("examples/embed/xor.lua", model, "0 1 1"))

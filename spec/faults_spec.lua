@@ -3,6 +3,7 @@
 local both_ways = require "spec.support.both_ways"
 local dgl = require "dgl"
 local expect = require "spec.support.expect"
+local process = require "spec.support.process"
 
 describe("known faults:", function()
   local model, g
@@ -174,6 +175,11 @@ describe("known faults:", function()
         assert.same(dgl.tensor(0.125, 8):flat(), frozen:value():flat(), name)
       end
     end
+  end)
+
+  it("a finalizer that uses the engine in the middle of any call crashes nothing #process", function()
+    local run = process.run_dgl { "--threads", "1", "spec/long/intrude.lua", "1", "step", "block", "map", "define_op" }
+    assert.equal(0, run.status, run.out .. run.err)
   end)
 
   both_ways("work that ends in an error and is reverted leaves no memory behind", function()

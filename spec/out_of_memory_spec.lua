@@ -125,6 +125,28 @@ describe("running out of memory #cpu", function()
     end
   end)
 
+  -- The sanitizers cannot run in so little address space.
+  it("before OpenBLAS has its buffer is an error, not an endless wait #process #unsanitized", function()
+    local code = "require('dgl').zeros({ 2, 2 }):inverse():value()"
+    local run = process.run { "prlimit", "--as=120000000", "--cpu=5", process.dgl, "--threads", "1", "-e", code }
+    assert.matches("out of memory: .* for OpenBLAS", run.err)
+  end)
+
+  it("is kept off by collecting dropped trainers and tensors unasked", function()
+    local model, most = dgl.model(), 0
+    model:parameter({ 512, 512 }, { init = 0 })
+    local function megabytes() return dgl.memory().used + collectgarbage "count" / 1024 end
+    collectgarbage()
+    local before = megabytes()
+    for _ = 1, 200 do
+      dgl.trainer.adam(model):update()
+      dgl.graph()
+      dgl.tensor(0, { 512, 512 })
+      most = math.max(most, megabytes() - before)
+    end
+    assert.is_true(most < 40 + 2 * before, most .. " MB of 600 were held at once")
+  end)
+
   it("while a random node is recorded takes nothing from the stream", function()
     local function draws(n)
       local _ <close> = dgl.graph { nested = true }
@@ -214,10 +236,25 @@ describe("memory_limit #cpu", function()
     assert.equal(2, told, out)
   end)
 
-  it(
-    "is not reached by graphs whose constants never repeat #process",
-    function() assert.equal("", (run_within(4, "for i = 1, 20000 do dgl.graph(); (dgl.input(1) * i):value() end"))) end
-  )
+  it("is not reached by work whose constants never repeat, even beside a graph that lives on #process", function()
+    local script = [[
+      local W = dgl.model():parameter({ 2, 2 }, { init = 1 })
+      local g, x = dgl.graph(), dgl.input { 1, 2 }
+      local y = (W * x):square():sum_elems()
+      for i = 1, 10000 do
+        local function work() assert((W * dgl.input { i, 0 } * i)[1]:scalar() == dgl.tensor(i * i):get(1)) end
+        %s
+      end
+      if pcall(y.value, y) then
+        local loss = y + (W * x):square():sum_elems()
+        loss:backward()
+        g:profile()
+        io.write(loss:scalar(), " ", W:gradient():get(1, 2))
+      end]]
+    assert.equal("", (run_within(4, script:format "dgl.graph() work()")))
+    assert.equal("36 24", (run_within(4, script:format "dgl.infer({ 1 }, work)")))
+    assert.equal("36 24", (run_within(4, script:format "g:checkpoint() work() g:revert()")))
+  end)
 
   it("refuses a larger tensor before it is filled", function()
     dgl.configure { memory_limit = 4000 }

@@ -53,6 +53,13 @@ local function digress(run, draw, pool)
   return branch:loss_of(branch:move())
 end
 
+-- Under so low a limit, starting or reverting a graph forgets the kinds of nodes, and the templates that last.
+local function prune_kinds(action)
+  dgl.configure { memory_limit = 1e-6 }
+  pcall(action)
+  dgl.configure { memory_limit = 0 }
+end
+
 -- What a script may do in mid-graph. Each takes the graph `g`, its `options`, the `model`, the `run` so far, one of its
 -- expressions `e`, a `draw`, and `see` for what it reads.
 local EVENTS = {
@@ -66,6 +73,10 @@ local EVENTS = {
     if s.draw(2) == 1 then loss:backward() end
     if s.draw(4) > 1 then s.see(loss:value()) end
     s.g:revert()
+  end,
+  function(s)
+    s.g:checkpoint()
+    prune_kinds(function() s.g:revert() end)
   end,
   function(s)
     local _ <close> = dgl.graph { nested = true, autobatch = s.options.autobatch }
@@ -184,7 +195,45 @@ describe("random programs", function()
     end)
   end)
 
-  it("give the same bits on any number of threads, on a batch that is worth sharing #cpu", function()
+  it("give unbatched values and gradients in graphs of 1 to 300 nodes that are thick with lists", function()
+    local function run(seed, autobatch)
+      local draw, model, seen = programs.generator(seed), dgl.model(), {}
+      local W, E = model:parameter({ 3, 3 }, { init = 0.25 }), model:lookup(3, 3, { init = 0 })
+      E:set { 0.5, -1, 0.25, 1, 0, -0.5, 0.75, 0.5, -0.25 }
+      dgl.graph { autobatch = autobatch }
+      local nodes = { E[1] }
+      local function any() return nodes[draw(2) == 1 and draw(#nodes) or #nodes + 1 - draw(math.min(#nodes, 3))] end
+      local function several()
+        local list = {}
+        for i = 1, draw(6) do
+          list[i] = draw(4) == 1 and list[1] or any()
+        end
+        return list
+      end
+      local makers = {
+        function() return E[draw(3)] end,
+        function() return W * any() end,
+        function() return any():tanh() end,
+        function() return dgl.average(several()) end,
+        function() return dgl.sum(several()):sin() end,
+        function() return dgl.concatenate_cols(several()):mean_dim(2) end,
+        function() return dgl.cmult(any(), any():logistic()) end,
+      }
+      for _ = 2, draw(300) do
+        nodes[#nodes + 1] = makers[draw(#makers)]()
+        if draw(30) == 1 then seen[#seen + 1] = any():value() end
+      end
+      local loss = dgl.sum(several()):sum_elems()
+      loss:backward()
+      for _, result in ipairs { dgl.concatenate(nodes):value(), W:gradient(), E:gradient(), any():gradient() } do
+        seen[#seen + 1] = result
+      end
+      return seen
+    end
+    for_seeds(1, function(seed) compare_all(run(seed, false), run(seed, true), 2e-4) end)
+  end)
+
+  it("give the same bits on any number of threads, on a batch that is worth sharing #cpu #threads", function()
     for_seeds(15, function(seed)
       local model, record = programs.new(seed, 1 + seed * 37 % 40)
       local function pass(threads)
@@ -211,10 +260,7 @@ describe("random programs", function()
         loss:backward()
         return results_of(loss, model)
       end
-      -- A limit that the templates pass has the next graph drop them.
-      dgl.configure { memory_limit = 1e-6 }
-      pcall(dgl.graph)
-      dgl.configure { memory_limit = 0 }
+      prune_kinds(dgl.graph)
       compare_all(pass(), pass(), 0)
     end)
   end)

@@ -2,6 +2,7 @@
 local check_self = require "dgl.check_self"
 local options = require "dgl.nn.options"
 local raise = require("dgl.core").internal.raise
+local worker = require "dgl.parallel.worker"
 
 ---For each kind, the rate after `t` steps past the warm-up.
 ---@type table<string, fun(s: table, t: integer): number>
@@ -44,6 +45,7 @@ local PROGRESS = {
 
 ---@class dgl.Schedule
 ---@field package trainer dgl.Trainer
+---@field package worker? integer the forked worker that made it
 ---@field package now table the options, and the progress made
 local Schedule = {}
 Schedule.__index = Schedule
@@ -80,6 +82,9 @@ end
 ---@return number rate
 function Schedule:step(score)
   check_self("schedule:step", self, Schedule)
+  if worker.has_others and not self.worker then
+    raise "schedule:step: each worker would count its own steps; step the schedule in monitor"
+  end
   local s = self.now
   if s.kind == "plateau" then
     observe(s, score)
@@ -126,7 +131,7 @@ local function read(kind, trainer, given)
 end
 
 local function begin(trainer, state)
-  local self = setmetatable({ trainer = trainer, now = state }, Schedule)
+  local self = setmetatable({ trainer = trainer, now = state, worker = worker.number }, Schedule)
   set_rate(self)
   return self
 end

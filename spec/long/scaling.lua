@@ -124,23 +124,12 @@ local CASES = {
   },
   { "parameters, trained", 1e4, function(n) learn(parameters(n)) end },
   {
-    "parameters, set in a live graph",
-    3e3,
+    "parameters, set and frozen beside a graph",
+    1e4,
     function(n)
-      local all = parameters(n)
-      dgl.sum(all):value()
-      for _, p in ipairs(all) do
+      chain(n, dgl.tanh):value()
+      for _, p in ipairs(parameters(n)) do
         p:set(1)
-      end
-    end,
-  },
-  {
-    "parameters, frozen in a live graph",
-    3e3,
-    function(n)
-      local all = parameters(n)
-      dgl.sum(all):value()
-      for _, p in ipairs(all) do
         p:set_updated(false)
       end
     end,
@@ -155,13 +144,12 @@ local CASES = {
     end,
   },
   {
-    "parameters, saved and loaded in a live graph",
+    "parameters, saved and loaded",
     3e3,
     function(n)
       local folder <close>, all = files.temporary_folder(), parameters(n)
       learn(all)
       dgl.checkpoint.save(folder.path .. "/run", { model = model, trainer = trainer })
-      dgl.sum(all):value()
       dgl.checkpoint.load(folder.path .. "/run", { model = model, trainer = trainer })
       dgl.load(folder.path .. "/run")
     end,
@@ -303,9 +291,11 @@ local CASES = {
     "nodes of a block",
     2e4,
     function(n)
-      learn { dgl.block(function(x)
-        return chain(n, function(h) return dgl.tanh(W * h + x) end)
-      end)(w:tanh()) }
+      learn {
+        dgl.block(function(x)
+          return chain(n, function(h) return dgl.tanh(W * h + x) end)
+        end)(w:tanh()),
+      }
     end,
   },
   {

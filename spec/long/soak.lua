@@ -58,6 +58,7 @@ local updates = 0
 local function train(tagger)
   local folder <close> = files.temporary_folder()
   local dev = sentences(16)
+  local function score(sentence) return tagger.loss(sentence):scalar() end
   local result = dgl.train {
     model = tagger.model,
     trainer = tagger.trainer,
@@ -65,17 +66,14 @@ local function train(tagger)
     batch = math.random(16),
     epochs = 2,
     batch_loss = function(batch) return dgl.sum(dgl.map(batch, tagger.loss)) end,
-    evaluate = function()
-      return dgl
-        .sum { dgl.input(dgl.infer(dev, function(sentence) return tagger.loss(sentence):scalar() end)) }
-        :mean_elems()
-        :scalar()
-    end,
+    evaluate = function() return dgl.input(dgl.infer(dev, score)):mean_elems():scalar() end,
     folder = folder.path,
     quiet = true,
   }
   dgl.load(folder.path .. "/best.safetensors")
   assert(not pcall(dgl.map, { { 1, 2 }, { 0 } }, tagger.loss))
+  dgl.input(1) -- a graph that lives on beside those of dgl.infer
+  dgl.infer(dev, score, { batch = 2 })
   updates = updates + result.updates
   return result.best
 end

@@ -85,6 +85,16 @@ do
 end
 
 do
+  local batches = dgl.data.batches(distributed.shard { 1, 2, 3, 4, 5, 6, 7 }, { shuffle = false })
+  batches:next()
+  dgl.checkpoint.save(folder .. "/position", { batches = batches })
+  batches:next()
+  distributed.wait()
+  dgl.checkpoint.load(folder .. "/position", { batches = batches })
+  report("resumed", batches:next())
+end
+
+do
   dgl.seed(5)
   local first = dgl.random_normal(1):scalar()
   dgl.checkpoint.save(folder .. "/random", {})

@@ -59,6 +59,14 @@ dgl_status dgl_arena_promise(dgl_arena *a, size_t bytes) {
   return DGL_OK;
 }
 
+bool dgl_arena_taken_since(const dgl_arena *a, dgl_arena_mark mark, const void *memory) {
+  for (size_t i = DGL_MAX(mark.blocks, 1); i <= a->top.blocks; i++) {
+    uintptr_t offset = (uintptr_t)memory - (uintptr_t)a->blocks.at[i - 1].start;
+    if (offset < a->blocks.at[i - 1].size) return i > mark.blocks || offset >= mark.used;
+  }
+  return false;
+}
+
 static size_t size_of_blocks(const dgl_arena *a, size_t count) {
   size_t bytes = 0;
   for (size_t i = 0; i < count; i++) bytes += a->blocks.at[i].size;

@@ -57,6 +57,7 @@ static inline void dgl_arena_rewind(dgl_arena *a, dgl_arena_mark mark) {
 
 static inline void dgl_arena_reset(dgl_arena *a) { dgl_arena_rewind(a, (dgl_arena_mark){0}); }
 
+bool dgl_arena_taken_since(const dgl_arena *a, dgl_arena_mark mark, const void *memory);
 size_t dgl_arena_used(const dgl_arena *a);
 size_t dgl_arena_reserved(const dgl_arena *a);
 

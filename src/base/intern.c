@@ -29,8 +29,10 @@ dgl_status dgl_intern_add(dgl_intern_table *t, dgl_key key, void *value) {
   return DGL_OK;
 }
 
-void dgl_intern_reset(dgl_intern_table *t) {
-  dgl_arena_reset(&t->arena);
+void dgl_intern_reset(dgl_intern_table *t) { dgl_intern_restart(t, (dgl_arena_mark){0}); }
+
+void dgl_intern_restart(dgl_intern_table *t, dgl_arena_mark mark) {
+  dgl_arena_rewind(&t->arena, mark);
   t->slots = NULL;
   t->size = t->count = 0;
 }

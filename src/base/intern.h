@@ -65,4 +65,7 @@ dgl_status dgl_intern_add(dgl_intern_table *t, dgl_key key, void *value);
 void dgl_intern_reset(dgl_intern_table *t);
 void dgl_intern_clear(dgl_intern_table *t);
 
+/* Drops the entries, but leaves what lies in the arena below the mark. */
+void dgl_intern_restart(dgl_intern_table *t, dgl_arena_mark mark);
+
 #endif

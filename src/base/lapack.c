@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static const char LIBRARY[] = "libopenblas.so.0";
 
@@ -21,15 +22,35 @@ typedef void sgesdd_function(const char *job, const int *m, const int *n, float 
 
 /* ---- Loading ---- */
 
+/* At its first call OpenBLAS maps a buffer of 128 MB, and where a limit forbids that, it tries again for ever. So the
+ * room for it and for the library is tried first, and the buffer is then taken at once. */
+static dgl_status check_address_space(dgl_env *env) {
+  enum { NEEDED = 192 << 20 };
+  void *room = mmap(NULL, NEEDED, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) return dgl_out_of_memory(env, NEEDED, "the CPU, for OpenBLAS");
+  (void)munmap(room, NEEDED);
+  return DGL_OK;
+}
+
+static void take_buffer(void *library) {
+  dgetrf_function *factor;
+  void *function = dlsym(library, "dgetrf_");
+  memcpy((void *)&factor, (const void *)&function, sizeof function);
+  const int one = 1;
+  if (factor) factor(&one, &one, &(double){1}, &one, &(int){0}, &(int){0});
+}
+
 /* As it loads, OpenBLAS starts a thread for each core that the caller may use, and they would spin beside ours. Setting
  * its environment variable instead would race with the host's other threads. */
 static dgl_status load_without_threads(dgl_env *env, void **library) {
+  DGL_TRY(check_address_space(env));
   cpu_set_t allowed, here;
   CPU_ZERO(&here);
   CPU_SET(sched_getcpu(), &here);
   bool pinned = sched_getaffinity(0, sizeof allowed, &allowed) == 0 && sched_setaffinity(0, sizeof here, &here) == 0;
   *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
   if (pinned) (void)sched_setaffinity(0, sizeof allowed, &allowed);
+  if (*library) take_buffer(*library);
   if (*library) return DGL_OK;
   return dgl_fail(env, DGL_EDEVICE, "inverse, logdet, saxe and the SVD need OpenBLAS (Debian's libopenblas0): %s",
                   dlerror());

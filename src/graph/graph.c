@@ -1,4 +1,5 @@
 /* The life of a graph: beginning, nesting, checkpoints and the serials that tell its nodes from all others. */
+#include "graph/memory.h"
 #include "graph/node.h"
 
 enum { DEEPEST = 1000 };
@@ -197,9 +198,7 @@ static dgl_status check_in_charge(const dgl_graph *g) {
 /* With the nodes gone, nothing depends on the old values, so this is where a trainer's step costs least. */
 static dgl_status start_empty(dgl_graph *g) {
   open_segment(g);
-  const dgl_graph *busy = g;
-  while (busy && busy->nodes.count == 1) busy = busy->outer;
-  if (!busy) dgl_kinds_prune(g->context);
+  dgl_prune_kinds(g->context);
   return dgl_settle(g->context);
 }
 
@@ -272,6 +271,7 @@ dgl_status dgl_graph_revert(dgl_graph *g) {
   close_segment(g);
   rewind_to(g, &g->checkpoints.at[--g->checkpoints.count]);
   open_segment(g);
+  dgl_prune_kinds(g->context);
   return DGL_OK;
 }
 

@@ -3,7 +3,7 @@
 #include "ops/catalog.h"
 #include "ops/formula.h"
 
-enum { MOST_BYTES = 16 << 20, SHAPE_WORDS = (sizeof(dgl_shape) + 7) / 8 };
+enum { SHAPE_WORDS = (sizeof(dgl_shape) + 7) / 8 };
 
 dgl_status dgl_kinds_open(dgl_context *context) {
   dgl_kinds *kinds = context->kinds = dgl_alloc_zeroed(&context->env, sizeof *kinds);
@@ -26,15 +26,6 @@ void dgl_kinds_close(dgl_context *context) {
   dgl_intern_clear(&context->kinds->table);
   dgl_intern_clear(&context->kinds->templates);
   dgl_free(&context->env, context->kinds);
-}
-
-void dgl_kinds_prune(dgl_context *context) {
-  dgl_intern_table *table = &context->kinds->table;
-  size_t most = context->env.limit ? DGL_MIN(context->env.limit / 8, MOST_BYTES) : MOST_BYTES;
-  if (dgl_arena_used(&table->arena) + dgl_arena_used(&context->kinds->templates.arena) <= most) return;
-  dgl_intern_reset(&context->kinds->templates);
-  dgl_intern_reset(table);
-  memset(context->kinds->recent, 0, sizeof context->kinds->recent);
 }
 
 /* The interned copy of `value`, made if the key is new. */

@@ -58,6 +58,8 @@ typedef struct {
 
 typedef struct dgl_kinds {
   dgl_intern_table table;
+  dgl_arena_mark retired; /* below this, its arena holds kinds that no lookup finds, but that nodes still use */
+  size_t retired_bytes;
   dgl_intern_table templates; /* lasting ones, which point to kinds and to parameters without retaining them */
   dgl_recent recent[1 << DGL_RECENT_BITS];
   const dgl_op *add, *matmul, *transpose, *transposed_matmul, *lookup, *identity, *constant, *concatenate, *pick_range;
@@ -74,9 +76,6 @@ enum {
 
 dgl_status dgl_kinds_open(dgl_context *context);
 void dgl_kinds_close(dgl_context *context);
-
-/* Forgets all kinds if they have piled up, as they do when an attribute changes at every step. No node may exist. */
-void dgl_kinds_prune(dgl_context *context);
 
 /* The kind of a node that has a value from the start: an input, or with an id, a parameter. */
 dgl_status dgl_source_kind(dgl_context *context, const dgl_op *op, const dgl_shape *shape, dgl_device *device,

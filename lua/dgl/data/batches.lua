@@ -89,6 +89,10 @@ function Batches:restore(state)
     epoch = options.size(),
     taken = options.required(options.count()),
   })
+  local is_shard = core.internal.ranks.shards and core.internal.ranks.shards[self.items]
+  if is_shard and core.internal.ranks.is_silent() and now.count == self.now.count + 1 then -- the position is rank 1's
+    now.count, now.taken = now.count - 1, math.min(now.taken, now.count - 1)
+  end
   if now.count ~= self.now.count then
     raise(("%s: the position is in a list of %d items, but this one has %d"):format(what, now.count, self.now.count))
   end

@@ -17,6 +17,7 @@ local GRAPH_OPTIONS = { [true] = {}, [false] = { inference = true } }
 
 ---@class dgl.parallel.worker
 ---@field number? integer set only in a worker's own process
+---@field has_others? boolean the same
 local worker = {}
 
 ---@param value any
@@ -104,7 +105,7 @@ end
 ---@param number integer
 ---@param key integer random, and the same for all workers
 function worker.run(job, crew, number, key)
-  worker.number = number
+  worker.number, worker.has_others = number, job.workers > 1
   math.randomseed(key, number)
   internal.jump_random(math.random(0))
   local _, problem = xpcall(serve, with_traceback, job, crew)
