@@ -4,8 +4,8 @@
 #include <string.h>
 
 enum {
-  SMALLEST_PIECE = DGL_THREADS / 2, /* quads: a warp for each of a multiprocessor's schedulers */
-  MOST_PARTS_OF_A_NORM = 256,       /* for one command */
+  SMALLEST_PIECE = DGL_THREADS / 2,   /* quads: a warp for each of a multiprocessor's schedulers */
+  MOST_PARTS_OF_A_NORM = DGL_THREADS, /* for one command */
 };
 
 static dgl_span *operands_of(dgl_task *t) { return (dgl_span *)(t + 1); }

@@ -24,7 +24,7 @@ typedef struct {
 static inline dgl_queue *dgl_queue_of(dgl_device *d) { return &((dgl_gpu *)d)->queue; }
 static inline int64_t dgl_jobs(int64_t things, int64_t each) { return (things + each - 1) / each; }
 
-enum { DGL_NORM_PARTS = 4096 };
+enum { DGL_NORM_PARTS = 16 * DGL_THREADS };
 
 /* elementwise.c */
 dgl_status dgl_gpu_map(dgl_device *d, int32_t count, const dgl_map_command *c);

@@ -102,6 +102,51 @@ describe("a GPU", function()
     expect.close(on("CPU", run), on(DEFAULT, run), 1e-3)
   end)
 
+  -- Between them, the sizes take each size of tile and the library, with and without whole quads.
+  local function check_products(sizes)
+    for _, size in ipairs(sizes) do
+      local function run()
+        local model, rows, depth, columns = dgl.model(), table.unpack(size)
+        local W, b, X = model:parameter { rows, depth }, model:parameter(rows), model:lookup(columns, depth)
+        local ys = {}
+        for j = 1, columns do
+          ys[j] = W * X[j * 7 % columns + 1] + b
+        end
+        local y = dgl.concatenate_cols(ys)
+        dgl.sum_elems(dgl.cmult(y, dgl.random_normal(y:shape()))):backward()
+        return { y:value():flat(), W:gradient():flat(), X:gradient():flat() }
+      end
+      local expected, found = on("CPU", run), on(DEFAULT, run)
+      for i in ipairs(expected) do
+        expect.close(expected[i], found[i], 1e-4)
+      end
+    end
+  end
+
+  it(
+    "agrees with the CPU on products and their gradients",
+    function()
+      check_products { { 5, 3, 2 }, { 16, 300, 16 }, { 13, 299, 3 }, { 64, 40, 32 }, { 33, 70, 31 }, { 150, 90, 81 } }
+    end
+  )
+
+  it(
+    "does so at sizes that fill a GPU #slow",
+    function() check_products { { 1024, 256, 64 }, { 383, 257, 401 }, { 1000, 130, 500 }, { 3001, 700, 900 } } end
+  )
+
+  it("sums the squares of many parameters, large and small", function()
+    local function run()
+      local model, terms = dgl.model(), {}
+      for i = 1, 40 do
+        terms[i] = model:parameter(i % 8 == 0 and 30001 or i):square():sum_elems()
+      end
+      dgl.sum(terms):backward()
+      return { model:gradient_norm() }
+    end
+    expect.close(on("CPU", run), on(DEFAULT, run), 1e-5)
+  end)
+
   local function train()
     local model = dgl.model()
     local embed, lstm = model:lookup(7, 5), dgl.nn.lstm(model, { input = 5, hidden = 18, dropout = 0.1 })

@@ -31,7 +31,7 @@ dgl_status dgl_driver_open(dgl_env *env, int number, dgl_driver **opened, dgl_dr
   dgl_driver *d = *opened = dgl_alloc(env, sizeof *d);
   if (!d) return DGL_ENOMEM;
   *d = (dgl_driver){env, number, dgl_grid_new()};
-  *limits = (dgl_driver_limits){1, DGL_SIMULATED_BLOCKS, 1}; /* a cheap launch, so that small specs take every route */
+  *limits = (dgl_driver_limits){1, DGL_SIMULATED_BLOCKS, 6}; /* a cheap launch, so that small specs take every route */
   return d->grid ? DGL_OK : dgl_fail(env, DGL_ENOMEM, "out of memory for the simulator");
 }
 
