@@ -77,9 +77,10 @@ bench-gpu: all
 	  --rows examples/bench/peers/rows-gpu.txt --python $(PYTHON) --rounds 2 \
 	  --dgl '$(BUILD)/dgl --gpus 1 --precision $(PRECISION) examples/bench/bench.lua'
 
-# Writes the files that are made from the operation table.
+# Writes the files that are made from the operations, trainers and layers, and builds them in.
 reference: all
 	$(BUILD)/dgl packaging/reference.lua
+	cmake --build $(BUILD) --parallel $(JOBS)
 
 lint: packages-lint configure
 	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)

@@ -1,7 +1,9 @@
--- Makes the reference page and the type definitions of the operations from the engine's table. Run by `make reference`,
--- it writes them; required, it returns their texts by path, so that a spec can tell when they are out of date.
+-- Makes the files that follow from the engine's tables and from the layers' files. Run by `make reference`, it writes
+-- them; required, it returns their texts by path, so that a spec can tell when they are out of date.
 local help = require "dgl.help"
-local operations = require("dgl.core").internal.operations()
+local internal = require("dgl.core").internal
+
+local operations = internal.operations()
 
 local function page()
   local lines = {
@@ -86,7 +88,56 @@ local function definitions()
   return table.concat(lines, "\n") .. "\n"
 end
 
-local texts = { ["docs/operations.md"] = page(), ["lua/types/operations.lua"] = definitions() }
+local function trainer_definitions()
+  local lines = {
+    "---@meta",
+    "-- `make reference` writes this file from src/device/rules.def.",
+    "\n---@class dgl\nlocal dgl = {}\n\ndgl.trainer = {}",
+  }
+  for _, trainer in ipairs(internal.trainers()) do
+    local class = ("dgl.%sOptions"):format(trainer.name:gsub("_?(%a)(%a*)", function(a, b) return a:upper() .. b end))
+    lines[#lines + 1] = ("\n---@class %s: dgl.%sOptions"):format(class, trainer.cycles and "Cycle" or "Trainer")
+    for _, option in ipairs(trainer) do
+      lines[#lines + 1] = ("---@field %s? number %g by default"):format(option.name, option.default)
+    end
+    lines[#lines + 1] = ("\n---%s The learning rate is %g by default."):format(trainer.help, trainer.learning_rate)
+    lines[#lines + 1] = ("---@param model dgl.Model\n---@param options? %s\n---@return dgl.Trainer"):format(class)
+    lines[#lines + 1] = ("function dgl.trainer.%s(model, options) end"):format(trainer.name)
+  end
+  return table.concat(lines, "\n") .. "\n"
+end
+
+local LAYERS = [[
+---Layers. Each is `dgl.nn.NAME(model, options)`, written in Lua over the operations, in the file of that name.
+-- `make reference` writes this file from those.
+local lazy = require "dgl.lazy"
+
+---@class dgl.nn
+%slocal nn = {}
+
+return lazy(nn, "dgl.nn.", {
+%s})
+]]
+
+local function layer_index()
+  local fields, names = {}, {}
+  local listing <close> = assert(io.popen "LC_ALL=C ls lua/dgl/nn")
+  for path in listing:lines() do
+    local file <close> = assert(io.open("lua/dgl/nn/" .. path))
+    local options, result = file:read("a"):match "@param given (%S+)\n%-%-%-@return (%S+)\nreturn function%(model,"
+    local name = options and path:match "^(.*)%.lua$"
+    fields[#fields + 1] = name and ("---@field %s fun(model: dgl.Model, o: %s): %s\n"):format(name, options, result)
+    names[#names + 1] = name and ("  %q,\n"):format(name)
+  end
+  return LAYERS:format(table.concat(fields), table.concat(names))
+end
+
+local texts = {
+  ["docs/operations.md"] = page(),
+  ["lua/types/operations.lua"] = definitions(),
+  ["lua/types/trainers.lua"] = trainer_definitions(),
+  ["lua/dgl/nn/init.lua"] = layer_index(),
+}
 if ... then return texts end
 
 for path, text in pairs(texts) do

@@ -1,40 +1,10 @@
--- Walks the operation table. Its cases are the recorded ones, and a few more for the rows that those cannot cover.
+-- Walks the operation table.
+local cases = require "spec.support.cases"
 local check_reference = require "spec.support.reference"
 local dgl = require "dgl"
 local help = require "dgl.help"
 local internal = require("dgl.core").internal
-local json = require "dkjson"
 local utils = require "pl.utils"
-
-local cases = json.decode(utils.readfile "spec/reference/operations.json", 1, nil, nil, nil)
-
-local function add_case(name, call, ...)
-  local inputs = {}
-  for k, shape in ipairs { ... } do
-    inputs[k] = { shape = shape, batch = shape.batch or 1, data = {} }
-    for i = 1, dgl.tensor(0, shape):size() do
-      inputs[k].data[i] = 2 * math.sin(i * i + 10 * k)
-    end
-  end
-  cases[#cases + 1] = { name = name, call = call, inputs = inputs }
-end
-
-local MATRIX = { 9, 4, batch = 2 }
-add_case("random_normal", "a + dgl.random_normal({ 9, 4 }, 1, 2)", MATRIX)
-add_case("random_bernoulli", "dgl.cmult(a, dgl.random_bernoulli(9, 0.5, 3))", MATRIX)
-add_case("random_uniform", "dgl.cmult(a, dgl.random_uniform({ 9, batch = 2 }, 1, 2))", MATRIX)
-add_case("random_gumbel", "a + dgl.random_gumbel(9, 1, 2)", MATRIX)
-add_case("noise", "a:noise(0.5)", MATRIX)
-add_case("dropout", "a:dropout(0.3)", MATRIX)
-add_case("dropout_dim", "a:dropout_dim(1, 0.3)", MATRIX)
-add_case("dropout_batch", "a:dropout_batch(0.3)", MATRIX)
-add_case("block_dropout", "a:block_dropout(0.1)", MATRIX)
-add_case("to_device", "a:to_device 'CPU':tanh():to_device(a:device())", MATRIX)
-add_case("pow/number", "a:pow(3)", MATRIX)
-add_case("gelu/tanh", "a:gelu 'tanh'", MATRIX)
-add_case("layer_norm/columns", "dgl.layer_norm(a, b, c, { eps = 1e-3 })", MATRIX, { 9 }, { 9 })
-add_case("top_k", "a:top_k(3)", MATRIX)
-add_case("crf_decode", "dgl.crf_decode(a, b)", MATRIX, { 9, 9 })
 
 -- Finite differences cannot confirm a gradient that is steered on purpose, nor follow float32 at the ends of its range.
 local NO_DIFFERENCES =

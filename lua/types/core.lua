@@ -269,6 +269,10 @@ function internal.matches_whole(regex, text) end
 ---@return dgl.core.Operation[]
 function internal.operations() end
 
+---The rows of src/device/rules.def. Each is also a list of its own options.
+---@return { name: string, help: string, learning_rate: number, cycles: boolean, [integer]: { name: string, default: number } }[]
+function internal.trainers() end
+
 ---@class dgl.core: dgl
 ---@field internal dgl.core.Internal
 local core = {}

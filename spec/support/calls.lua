@@ -3,9 +3,9 @@
 -- An argument's value says what may stand in its place: see TAKES in spec/arguments_spec.lua. `also(value, kinds)` adds
 -- kinds that may be accepted, `but(value, kinds)` names kinds that are not tried, and `any(value)` is never replaced.
 -- `gives(...)` is a callback whose last result is replaced too.
+local cases = require "spec.support.cases"
 local dgl = require "dgl"
 local internal = require("dgl.core").internal
-local json = require "dkjson"
 local utils = require "pl.utils"
 
 local calls = {}
@@ -162,14 +162,6 @@ dgl.checkpoint.save('saved', also({ model = owner, trainer = trainer }, 'extra')
 dgl.checkpoint.load(dgl.checkpoint.save('saved', { model = owner }) or 'saved', also({ model = model }, 'extra'))
 dgl.trainer.sgd(model, { learning_rate = 0.1, clip = 1.0, sparse = true, distributed = false })
 dgl.trainer.cyclical_sgd(model, { learning_rate_max = 0.1, step_size = 2.0, gamma = 0.5 })
-dgl.trainer.momentum(model, { momentum = 0.5 })
-dgl.trainer.adagrad(model, { epsilon = 0.1 })
-dgl.trainer.adadelta(model, { epsilon = 0.1, rho = 0.5 })
-dgl.trainer.rmsprop(model, { epsilon = 0.1, rho = 0.5 })
-dgl.trainer.adam(model, { epsilon = 0.1, beta_1 = 0.5, beta_2 = 0.5 })
-dgl.trainer.amsgrad(model, { epsilon = 0.1 })
-dgl.trainer.adamw(model, { weight_decay = 0.1 })
-dgl.trainer.eg(model, { momentum = 0.5 })
 trainer:update()
 trainer:restart(maybe(0.1))
 trainer:state(W)
@@ -260,14 +252,12 @@ dgl.tools.convert('dynet', { output = 'saved', format = 'dynet', report = same }
 dgl.nn.linear(model, { input = 2, output = 2, bias = true, name = 'n' })
 dgl.nn.mlp(model, { input = 2, hidden = { 2 }, output = 2, activation = also('tanh', 'function'), dropout = 0.5 })
 dgl.nn.rnn(model, { input = 2, hidden = 2, layers = 1, dropout = 0.5, dropout_h = 0.5, lags = true })
-dgl.nn.gru(model, { input = 2, hidden = 2 })
 dgl.nn.lstm(model, { input = 2, hidden = 2, forget_bias = 1.0, layer_norm = true, masked = true, weight_noise = 0.1 })
 dgl.nn.coupled_lstm(model, { input = 2, hidden = 2, dropout_c = 0.5, peepholes = true, skip = true })
 dgl.nn.birnn(model, { input = 2, hidden = 2, layers = 1, cell = 'gru' })
 dgl.nn.child_sum_tree_lstm(model, { input = 2, hidden = 2, layers = 1, forget_bias = 1.0 })
 dgl.nn.nary_tree_lstm(model, { input = 2, hidden = 2, arity = 2 })
 dgl.nn.unidirectional_tree_lstm(model, { input = 2, hidden = 2, layers = 1 })
-dgl.nn.bidirectional_tree_lstm(model, { input = 2, hidden = 2 })
 dgl.nn.crf(model, { tags = 2 })
 dgl.nn.multi_head_attention(model, { input = 2, heads = 1, memory = 2, causal = true, bias = true })
 dgl.nn.transformer_layer(model, { input = 2, heads = 1, hidden = 2, memory = 2, norm_first = true, dropout = 0.5 })
@@ -340,6 +330,20 @@ dgl.poisson_loss(loss, 0)
 dgl.top_k(x, 1)
 dgl.crf_decode(W, W)
 ]]
+
+for _, trainer in ipairs(internal.trainers()) do
+  local options = {}
+  for i, option in ipairs(trainer) do
+    options[i] = option.name .. " = 0.5"
+  end
+  CALLS = CALLS .. ("dgl.trainer.%s(model, { %s })\n"):format(trainer.name, table.concat(options, ", "))
+end
+
+-- A layer needs a line above only for other options than these.
+for name in require("pl.tablex").sort(dgl.nn) do
+  local start = ("dgl.nn.%s("):format(name)
+  if not CALLS:find(start, 1, true) then CALLS = CALLS .. start .. "model, { input = 2, hidden = 2 })\n" end
+end
 
 calls.Marked = {}
 
@@ -478,7 +482,7 @@ local function form_of(name, arguments)
 end
 
 local seen = {}
-for _, case in ipairs(json.decode(utils.readfile "spec/reference/operations.json", 1, nil, nil, nil)) do
+for _, case in ipairs(cases) do
   replay(case, function(name, given)
     local form = form_of(name, given)
     if seen[form] or name == "poisson_loss" then return end -- its row calls the count an index

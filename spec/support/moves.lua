@@ -1,5 +1,6 @@
 -- The moves of random programs. Each takes a run (see programs.lua) and a matrix, and gives a matrix of modest size and
 -- modest values. Together they use every row of the operation table.
+local cases = require "spec.support.cases"
 local dgl = require "dgl"
 
 local SIZES = { 1, 3, 8, 9, 17 }
@@ -269,6 +270,17 @@ for_each(
   "binary_log_loss",
   function(f, r, x) return f(0.5 + small(x), r:like(x):logistic()) / (rows(x) * columns(x)) end
 )
+
+for _, case in ipairs(cases) do
+  local function move(_, x)
+    local env, nudge = { dgl = dgl }, small(x:mean_elems():mean_batches())
+    for k, input in ipairs(case.inputs) do
+      env[string.char(96 + k)] = dgl.input(input.data, { batch = input.batch, table.unpack(input.shape) }) + nudge
+    end
+    return as_matrix(assert(load("return " .. case.call, "=" .. case.name, "t", env))():mean_batches():tanh())
+  end
+  OTHERS[#OTHERS + 1] = case.smooth and move or nil
+end
 
 local RANDOM = {
   function(_, x) return x:dropout(0.25) end,

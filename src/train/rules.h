@@ -1,5 +1,5 @@
-/* The table of trainers. A new one is a line of device/rules.def and a row of rules.c; its Lua constructor, the checks
- * of its options and `trainer:state` are read off the row. */
+/* The table of trainers. Its rows are in device/rules.def. A trainer's Lua constructor, the checks of its options, its
+ * help and `trainer:state` are read off the row. */
 #ifndef DGL_TRAIN_RULES_H
 #define DGL_TRAIN_RULES_H
 
@@ -17,11 +17,12 @@ typedef struct {
 typedef struct {
   const char *name;
   dgl_rule rule;
-  double learning_rate;                           /* the default */
+  double learning_rate; /* the default */
+  const char *help;
   dgl_trainer_option option[DGL_TRAINER_OPTIONS]; /* beyond those that all trainers, or all cycles, have */
   const char *state[DGL_RULE_STATES];             /* what users call s0, s1 and s2 */
 
-  /* Sets k0 to k7 for update number t, counted from 1. `option` holds the options' values in the order above. */
+  /* For a rule that needs other numbers than its options. */
   void (*numbers)(float *k, double rate, const double *option, int64_t t);
 
   enum { DGL_NO_CYCLE, DGL_CYCLE_IF_ASKED, DGL_CYCLE } cycle;
@@ -30,5 +31,8 @@ typedef struct {
 
 /* Ends in a row without a name. */
 extern const dgl_trainer_kind dgl_trainer_kinds[];
+
+/* Sets k0 to k7 for update number t, counted from 1. `option` holds the values of the kind's options, in order. */
+void dgl_rule_numbers(const dgl_trainer_kind *kind, float *k, double rate, const double *option, int64_t t);
 
 #endif

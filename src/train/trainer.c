@@ -227,7 +227,7 @@ void dgl_trainer_commit(dgl_trainer *trainer, const dgl_trainer_settings *settin
                    .keep = kind->distributions ? 1 : 1 - c->weight_decay,
                    .sparse = settings->sparse,
                    .normalize = kind->distributions};
-  kind->numbers(step.k, settings->learning_rate, settings->option, trainer->t + 1);
+  dgl_rule_numbers(kind, step.k, settings->learning_rate, settings->option, trainer->t + 1);
   for (size_t i = 0; i < c->parameters.count; i++) {
     dgl_parameter *p;
     for (dgl_place_in_trainer place = {i}; (p = piece_at(trainer, place)); place.piece++) {

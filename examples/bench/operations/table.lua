@@ -1,4 +1,4 @@
--- Walks the operation table, and makes a timing of each case. A row without a small and a large case is an error.
+-- Walks the operation table, and makes a timing of each case. Timing a row that has none is an error.
 local cases = require "operations.cases"
 local dgl = require "dgl"
 local operations = require("dgl.core").internal.operations()
@@ -165,7 +165,9 @@ for _, operation in ipairs(operations) do
   overloads[operation.name] = nth
   local name = nth == 1 and operation.name or ("%s#%d"):format(operation.name, nth)
   for _, kind in ipairs { "small", "large" } do
-    if not covered[kind .. " " .. name] then error(("%s has no %s case in cases.lua"):format(name, kind), 0) end
+    local function fail() error(("%s has no %s case in cases.lua"):format(name, kind), 0) end
+    timings[#timings + 1] = not covered[kind .. " " .. name] and { name = name, label = "", kind = kind, start = fail }
+      or nil
   end
 end
 

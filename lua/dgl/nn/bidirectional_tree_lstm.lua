@@ -4,6 +4,8 @@ local tree = require "dgl.nn.tree"
 
 local OPTIONS = { hidden = options.required(options.even_size()) }
 
+---@param given dgl.nn.TreeOptions
+---@return dgl.nn.Tree
 return function(model, given)
   return tree.of_sequences(model, options.read("bidirectional_tree_lstm", model, given, tree.options, OPTIONS), 2)
 end

@@ -63,6 +63,8 @@ local OPTIONS = {
   cell = options.choice { "lstm", "gru", "rnn", "coupled_lstm" },
 }
 
+---@param given dgl.nn.BirnnOptions
+---@return dgl.nn.Birnn
 return function(model, given)
   local o = options.read("birnn", model, given, recurrent.options, OPTIONS)
   local birnn, make = layer.new(Birnn, model, o, { levels = {} }), require("dgl.nn." .. o.cell)

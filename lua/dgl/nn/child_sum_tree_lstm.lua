@@ -35,6 +35,8 @@ end
 
 local OPTIONS = { forget_bias = options.number(1) }
 
+---@param given dgl.nn.ChildSumOptions
+---@return dgl.nn.Tree
 return function(model, given)
   return tree.of_cells(model, options.read("child_sum_tree_lstm", model, given, tree.options, OPTIONS), cell)
 end

@@ -52,6 +52,8 @@ end
 ---@class dgl.nn.ClassFactoredOptions: dgl.nn.FactoredOptions
 ---@field bias? boolean true by default
 
+---@param given dgl.nn.ClassFactoredOptions
+---@return dgl.nn.ClassFactoredSoftmax
 return function(model, given)
   local o = options.read("class_factored_softmax", model, given, factored.options, { bias = options.boolean(true) })
   return factored.new(

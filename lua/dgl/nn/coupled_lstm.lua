@@ -40,6 +40,8 @@ end
 
 local OPTIONS = { dropout_c = options.rate(), peepholes = options.boolean(true), skip = options.boolean() }
 
+---@param given dgl.nn.CoupledLstmOptions
+---@return dgl.nn.Recurrent
 return function(model, given)
   return recurrent.new(model, options.read("coupled_lstm", model, given, recurrent.options, OPTIONS), cell)
 end

@@ -101,6 +101,8 @@ end
 ---@field tags integer how many there are
 ---@field name? string
 
+---@param given dgl.nn.CrfOptions
+---@return dgl.nn.Crf
 return function(model, given)
   local o = options.read("crf", model, given, { tags = options.size() })
   local self = layer.new(Crf, model, o, { tags = o.tags })

@@ -28,4 +28,6 @@ function cell.step(p, x, h, _, extras)
   return h and dgl.cmult(1 - z, h) + fresh or fresh
 end
 
+---@param given dgl.nn.RecurrentOptions
+---@return dgl.nn.Recurrent
 return function(model, given) return recurrent.new(model, options.read("gru", model, given, recurrent.options), cell) end

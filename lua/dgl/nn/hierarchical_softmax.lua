@@ -4,6 +4,8 @@ local clusters = require "dgl.nn.clusters"
 local factored = require "dgl.nn.factored"
 local options = require "dgl.nn.options"
 
+---@param given dgl.nn.FactoredOptions
+---@return dgl.nn.FactoredSoftmax
 return function(model, given)
   local o = options.read("hierarchical_softmax", model, given, factored.options)
   return factored.new(factored.Factored, model, o, clusters.path_line, function(sub, outcomes)

@@ -1,4 +1,5 @@
 ---Layers. Each is `dgl.nn.NAME(model, options)`, written in Lua over the operations, in the file of that name.
+-- `make reference` writes this file from those.
 local lazy = require "dgl.lazy"
 
 ---@class dgl.nn

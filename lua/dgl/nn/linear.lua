@@ -20,6 +20,7 @@ function Linear:__call(x) return affine(self.W, x, self.b) end
 
 local OPTIONS = { input = options.size(), output = options.size(), bias = options.boolean(true) }
 
+---@param given dgl.nn.LinearOptions
 ---@return dgl.nn.Linear
 return function(model, given)
   local o = options.read("linear", model, given, OPTIONS)

@@ -112,6 +112,8 @@ local OPTIONS = {
   weight_noise = options.amount(0),
 }
 
+---@param given dgl.nn.LstmOptions
+---@return dgl.nn.Lstm
 return function(model, given)
   return recurrent.new(model, options.read("lstm", model, given, recurrent.options, OPTIONS), cell, Lstm)
 end

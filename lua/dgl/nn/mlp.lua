@@ -54,6 +54,8 @@ local OPTIONS = {
   dropout = options.rate(0),
 }
 
+---@param given dgl.nn.MlpOptions
+---@return dgl.nn.Mlp
 return function(model, given)
   local o = options.read("mlp", model, given, OPTIONS)
   local self = layer.new(Mlp, model, o, { linears = {}, activate = activation.resolve(o.activation), rate = o.dropout })

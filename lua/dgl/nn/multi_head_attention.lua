@@ -79,6 +79,8 @@ local OPTIONS = {
   bias = options.boolean(true),
 }
 
+---@param given dgl.nn.AttentionOptions
+---@return dgl.nn.Attention
 return function(model, given)
   local o = options.read("multi_head_attention", model, given, OPTIONS)
   layer.check_heads(o)

@@ -44,6 +44,8 @@ end
 ---@class dgl.nn.NaryOptions: dgl.nn.TreeOptions
 ---@field arity? integer 2 by default; later children share the last one's matrices
 
+---@param given dgl.nn.NaryOptions
+---@return dgl.nn.Tree
 return function(model, given)
   local o = options.read("nary_tree_lstm", model, given, tree.options, { arity = options.size(2) })
   return tree.of_cells(model, o, cell)

@@ -23,6 +23,8 @@ end
 ---@class dgl.nn.RnnOptions: dgl.nn.RecurrentOptions
 ---@field lags? boolean `state:step(x, aux)` adds Wa·aux in every layer
 
+---@param given dgl.nn.RnnOptions
+---@return dgl.nn.Recurrent
 return function(model, given)
   return recurrent.new(model, options.read("rnn", model, given, recurrent.options, { lags = options.boolean() }), cell)
 end

@@ -69,6 +69,8 @@ local function check_tied(name, p, want)
   end
 end
 
+---@param given dgl.nn.StandardSoftmaxOptions
+---@return dgl.nn.StandardSoftmax
 return function(model, given)
   local o = options.read("standard_softmax", model, given, OPTIONS)
   local W, b = o.weights, is_parameter(o.bias) and o.bias or nil

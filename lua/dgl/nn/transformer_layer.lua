@@ -109,6 +109,8 @@ local OPTIONS = {
   dropout = options.rate(0),
 }
 
+---@param given dgl.nn.TransformerOptions
+---@return dgl.nn.Transformer
 return function(model, given)
   local o = options.read("transformer_layer", model, given, OPTIONS)
   layer.check_heads(o)
