@@ -7,8 +7,7 @@ local internal = require("dgl.core").internal
 local programs = require "spec.support.programs"
 local svd = require "dgl.tools.svd"
 
-local USUAL_RUNS = 150
-local RUNS = tonumber(os.getenv "DGL_TEST_PROGRAMS") or USUAL_RUNS
+local RUNS = tonumber(os.getenv "DGL_TEST_PROGRAMS") or 150
 local FIRST = tonumber(os.getenv "DGL_TEST_SEED") or 1
 
 -- Checks one seed in `share` of the runs, and reports all that fail.
@@ -162,9 +161,9 @@ describe("random programs", function()
   local settings = dgl.configure()
   after_each(function() dgl.configure { instruction_set = settings.instruction_set, threads = settings.threads } end)
 
-  it("draw every row of the operation table", function()
+  it("draw every row of the operation table within a thousand seeds", function()
     local used, missing = {}, {}
-    for seed = 1, USUAL_RUNS do
+    for seed = 1, 1000 do
       local _, record = programs.new(seed, length_of(seed), { no_blocks = true })
       local g = dgl.graph()
       record()

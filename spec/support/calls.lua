@@ -6,7 +6,6 @@
 local cases = require "spec.support.cases"
 local dgl = require "dgl"
 local internal = require("dgl.core").internal
-local utils = require "pl.utils"
 
 local calls = {}
 

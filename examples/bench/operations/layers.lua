@@ -93,8 +93,8 @@ local CASES = {
 
 ---@return Timing
 local function training(name)
-  local options, run, size = table.unpack(CASES[name] or error(("the layer %s has no case"):format(name), 0))
   local function start(clock)
+    local options, run, size = table.unpack(CASES[name] or error(("the layer %s has no case"):format(name), 0))
     local model, vector = dgl.model(), dgl.random_uniform(size or SIZE, -1, 1):value()
     local layer = type(options) == "table" and dgl.nn[name](model, options) or options(dgl.nn[name], model)
     return function()
