@@ -37,7 +37,7 @@ describe("pooling", function()
       local random = math.random
       for n = 1, 24 do
         dgl.graph()
-        local valid, H, W, C = n % 3 == 0, random(7), random(7), ({ 8, 13, 32, 45 })[n % 4 + 1]
+        local valid, H, W, C = n % 3 == 0, random(7), random(7), ({ 6, 13, 32, 45 })[n % 4 + 1]
         local window, stride = { random(valid and H or 4), random(valid and W or 4) }, { random(3), random(3) }
         local image = dgl.random_uniform({ H, W, C, batch = random(2) }, -3, 3):round():value() -- with ties
         local whole, apart, planes = dgl.input(image), dgl.input(image), {}

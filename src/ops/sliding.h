@@ -38,7 +38,7 @@ static inline dgl_status dgl_read_pair(dgl_form *f, const char *name, const doub
 
 /* Windows slide over an image {H, W, C} of many channels as {C, H, W}, where a cell's channels fill vectors. Between
  * one such operation and the next, the planner cancels the two transpositions. */
-enum { DGL_MANY_CHANNELS = 8 };
+enum { DGL_MANY_CHANNELS = 4 };
 
 static inline dgl_id dgl_channels_first(dgl_builder *b, dgl_id x) {
   return dgl_make_shaped(b, "transpose", ((dgl_shape){3, {3, 1, 2}}), x);

@@ -1,4 +1,5 @@
 """What the PyTorch workloads share."""
+import ctypes
 from collections import defaultdict
 from pathlib import Path
 
@@ -7,6 +8,14 @@ from torch import nn
 
 IGNORED = -100
 DEVICE = "cpu"
+
+
+def keep_freed_memory():
+    """Otherwise malloc hands each large result back to the system, and PyTorch pays for its pages at every call."""
+    trim_threshold, mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+    libc.mallopt(mmap_max, 0)
 
 
 def on_device(values):
@@ -38,7 +47,7 @@ def initialise(model):
             elif p.dim() > 1:
                 nn.init.xavier_uniform_(p)
             elif "bias" in name:
-                nn.init.zeros_(p)
+                nn.init.zeros_(p).requires_grad_("hh" not in name)  # a second bias would learn twice as fast
                 if isinstance(module, (nn.LSTM, nn.LSTMCell)) and "ih" in name:
                     p.data.chunk(4)[1].fill_(1)
     return model

@@ -145,7 +145,7 @@ def measure(data, workload, mode, batch, count, embed, hidden, device="cpu"):
     pytorch_parts.DEVICE = device
     model = initialise(WORKLOADS[workload](data, count, embed, hidden)).to(device)
     sparse = [m.weight for m in model.modules() if getattr(m, "sparse", False)]
-    dense = [p for p in model.parameters() if all(p is not s for s in sparse)]
+    dense = [p for p in model.parameters() if p.requires_grad and all(p is not s for s in sparse)]
     optimizers = [torch.optim.Adam(dense, fused=True)] + ([torch.optim.SparseAdam(sparse)] if sparse else [])
 
     def step(first):
@@ -167,5 +167,6 @@ def measure(data, workload, mode, batch, count, embed, hidden, device="cpu"):
 
 if __name__ == "__main__":
     torch.set_num_threads(int(sys.argv[9]) if len(sys.argv) > 9 else 1)
+    pytorch_parts.keep_freed_memory()
     torch.set_flush_denormal(True)
     print("%g %g" % measure(*sys.argv[1:4], *map(int, sys.argv[4:8]), *sys.argv[8:9]))

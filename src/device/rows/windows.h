@@ -104,6 +104,8 @@ DGL_SHARED void dgl_window_channels(const dgl_row *r, dgl_pool_job job, int32_t 
   int32_t channels = dgl_row_width(r);
   for (; DGL_POOL_LANES > 1 && k + DGL_POOL_LANES <= channels; k += DGL_POOL_LANES)
     dgl_window_do(r, job, o, w, k, DGL_POOL_LANES);
+  for (; DGL_POOL_LANES > 1 && k + DGL_POOL_LANES / 2 <= channels; k += DGL_POOL_LANES / 2)
+    dgl_window_do(r, job, o, w, k, DGL_POOL_LANES / 2);
   for (; k < channels; k += dgl_pool_sharers(r)) dgl_window_do(r, job, o, w, k, 1);
 }
 
