@@ -173,6 +173,15 @@ describe("a trainer", function()
       end
     end)
 
+    it("a lookup decays for longer than its running scale could last", function()
+      model = dgl.model { weight_decay = 0.5 }
+      local E, trainer = model:lookup(2, 1, { init = 1e30 }), dgl.trainer.sgd(model, { learning_rate = 1 })
+      for _ = 1, 150 do
+        update(trainer, E[1], -1)
+      end
+      expect.close({ 1, 1 }, { E[1]:scalar(), E[2]:scalar() / (1e30 * 2 ^ -150) })
+    end)
+
     it("values that are set after decay come back unscaled", function()
       model = dgl.model { weight_decay = 0.25 }
       local p, E = parameter { 1 }, model:lookup(2, 1, { init = 1 })

@@ -4,9 +4,10 @@
 
 #include <math.h>
 
-/* Below this, a lookup's running scale is folded into its values. Other processes see a fold half done, and
- * are off by this factor for as long as it takes. */
-#define SMALLEST_SCALE 0.25
+/* Below this, a lookup's running scale is folded into its values. That is a pass over the whole table, so it should be
+ * rare; but the stored values are larger by this factor, and must not overflow. Other processes see a fold half done,
+ * and are off by the factor for as long as it takes. */
+#define SMALLEST_SCALE 0x1p-20
 #define SMALLEST_CONTENDED_SCALE 0.98
 
 static dgl_status add_squares(dgl_parameter *p, bool started[DGL_MAX_DEVICES]) {
