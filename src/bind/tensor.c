@@ -15,10 +15,7 @@ dgl_tensor *dgl_new_tensor(lua_State *L, const dgl_shape *shape) {
 
 static const dgl_tensor *push_filled(lua_State *L, const dgl_shape *shape, float value) {
   dgl_tensor *t = dgl_new_tensor(L, shape);
-  size_t total = (size_t)dgl_shape_total(&t->shape), filled = DGL_MIN(total, 1024);
-  for (size_t i = 0; i < filled; i++) t->values[i] = value;
-  for (size_t at = filled; at < total; at += filled) /* the library's copy has wider vectors than this file */
-    memcpy(t->values + at, t->values, DGL_MIN(filled, total - at) * sizeof value);
+  for (int32_t i = 0, n = dgl_shape_total(&t->shape); i < n; i++) t->values[i] = value;
   return t;
 }
 
