@@ -64,5 +64,5 @@ return function(model, given)
     local sizes = { input = l == 1 and o.input or hidden[l - 1], output = hidden[l] or o.output, bias = o.bias }
     self.linears[l] = linear(self.model, sizes)
   end
-  return self
+  return self --[[@as dgl.nn.Mlp]]
 end

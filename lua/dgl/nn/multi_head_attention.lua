@@ -92,5 +92,5 @@ return function(model, given)
   self.key = projection("key", o.memory)
   self.value = projection("value", o.memory)
   self.output = projection "output"
-  return self
+  return self --[[@as dgl.nn.Attention]]
 end

@@ -125,5 +125,5 @@ return function(model, given)
   if o.memory then add("cross", attention, { heads = o.heads, memory = o.memory }) end
   add("mlp", mlp, { hidden = o.hidden or (4 * o.input), output = o.input, activation = o.activation })
   self:set_dropout(o.dropout)
-  return self
+  return self --[[@as dgl.nn.Transformer]]
 end
