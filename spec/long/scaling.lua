@@ -127,7 +127,7 @@ local CASES = {
     "parameters, set and frozen beside a graph",
     1e4,
     function(n)
-      chain(n, dgl.tanh):value()
+      chain(n, function(h) return h:tanh() end):value()
       for _, p in ipairs(parameters(n)) do
         p:set(1)
         p:set_updated(false)
