@@ -115,6 +115,10 @@ void dgl_define_class(lua_State *L, dgl_class type, const luaL_Reg *metamethods,
  * may safely run, before making something that can be large. */
 void dgl_pace_collector(lua_State *L);
 
+/* lua_call with the engine busy. Any allocation may run a finalizer, which then can change no graph and use none of the
+ * binding's lists. */
+void dgl_call_undisturbed(lua_State *L, dgl_context *context, int arguments, int results);
+
 /* If memory ran out, collects garbage, frees what was kept for later, and returns true: the call deserves a second try.
  * The engine is busy meanwhile, so finalizers change no graph. They may release a parameter or a trainer. */
 bool dgl_collect_to_retry(lua_State *L, dgl_status status);

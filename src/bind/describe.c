@@ -88,10 +88,8 @@ static int push_known(lua_State *L, dgl_context *context, int function) {
   lua_getfield(L, lua_upvalueindex(DGL_BLOCK_KNOWN), "classify");
   lua_pushvalue(L, lua_upvalueindex(DGL_BLOCK_KNOWN));
   lua_pushvalue(L, function);
-  context->busy = true;
-  int status = lua_pcall(L, 2, 1, 0);
-  context->busy = false;
-  return status == LUA_OK ? lua_type(L, -1) : lua_error(L);
+  dgl_call_undisturbed(L, context, 2, 1);
+  return lua_type(L, -1);
 }
 
 static inline void describe_typed(dgl_describer *d, int index, int type);

@@ -114,10 +114,8 @@ static int describe(lua_State *L, lua_CFunction push) {
   dgl_check(L, what, dgl_check_idle(g->context));
   lua_pushcfunction(L, push);
   lua_pushlightuserdata(L, g);
-  g->context->busy = true;
-  int status = lua_pcall(L, 1, 1, 0);
-  g->context->busy = false;
-  return status == LUA_OK ? 1 : lua_error(L);
+  dgl_call_undisturbed(L, g->context, 1, 1);
+  return 1;
 }
 
 static int list_nodes(lua_State *L) { return describe(L, push_nodes); }

@@ -25,6 +25,13 @@ void dgl_pace_collector(lua_State *L) {
   if (lua_gc(L, LUA_GCISRUNNING) == 1 && growth >> 10 >= (size_t)lua_gc(L, LUA_GCCOUNT)) collect(L);
 }
 
+void dgl_call_undisturbed(lua_State *L, dgl_context *context, int arguments, int results) {
+  context->busy = true;
+  int status = lua_pcall(L, arguments, results, 0);
+  context->busy = false;
+  if (status != LUA_OK) lua_error(L);
+}
+
 bool dgl_collect_to_retry(lua_State *L, dgl_status status) {
   if (status != DGL_ENOMEM) return false;
   dgl_context *context = dgl_context_of(L);

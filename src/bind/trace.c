@@ -136,20 +136,30 @@ const int32_t *dgl_find_equal_inputs(lua_State *L, dgl_binding *b, const dgl_id 
   return first;
 }
 
+/* Takes a size and the upvalues of run_function. Returns that much room, a keeper, and the closure. */
+static int make_room(lua_State *L) {
+  lua_pushcclosure(L, run_function, DGL_BLOCK_KEPT - 1);
+  lua_newuserdatauv(L, (size_t)lua_tointeger(L, 1), 0);
+  lua_newtable(L);
+  lua_pushvalue(L, 2);
+  return 3;
+}
+
 /* The function may call other blocks, so the key and the inputs are set aside while it runs. */
 const dgl_template *dgl_trace_function(lua_State *L, dgl_block *self, int arguments, bool described, bool lasts) {
   dgl_binding *b = self->binding;
   dgl_graph *g = b->context->graph;
   size_t words = b->words.count, inputs = b->ids.count;
   luaL_checkstack(L, arguments + LUA_MINSTACK, NULL);
-  dgl_key key = {lua_newuserdatauv(L, words * sizeof *key.word + 2 * inputs * sizeof(dgl_id), 0), words};
+  lua_pushcfunction(L, make_room);
+  lua_pushinteger(L, (lua_Integer)(words * sizeof *b->words.at + 2 * inputs * sizeof(dgl_id)));
+  for (int i = 1; i < DGL_BLOCK_KEPT; i++) lua_pushvalue(L, lua_upvalueindex(i));
+  dgl_call_undisturbed(L, b->context, DGL_BLOCK_KEPT, 3);
+  int keeper = lua_gettop(L) - 1;
+  dgl_key key = {lua_touserdata(L, keeper - 1), words};
   dgl_id *input = (dgl_id *)(key.word + words), *stand_in = input + inputs;
   memcpy(key.word, b->words.at, words * sizeof *key.word);
   for (size_t k = 0; k < inputs; k++) input[k] = b->ids.at[k];
-  lua_newtable(L);
-  int keeper = lua_gettop(L);
-  for (int i = 1; i < DGL_BLOCK_KEPT; i++) lua_pushvalue(L, lua_upvalueindex(i));
-  lua_pushcclosure(L, run_function, DGL_BLOCK_KEPT - 1);
 
   const int32_t *first = self->own ? NULL : dgl_find_equal_inputs(L, b, input, inputs);
   dgl_trace trace;
@@ -180,19 +190,26 @@ const dgl_template *dgl_trace_function(lua_State *L, dgl_block *self, int argume
   return made;
 }
 
-int dgl_push_copied_results(lua_State *L, const dgl_binding *b, const dgl_template *t, const dgl_id *output) {
-  size_t bytes = (size_t)dgl_template_outputs(t) * sizeof *output;
-  dgl_id few[DGL_FEW_ARGUMENTS] = {0}, *own = bytes <= sizeof few ? few : lua_newuserdatauv(L, bytes, 0);
-  const dgl_id *next = bytes ? memcpy(own, output, bytes) : own; /* a finalizer may need `ids` meanwhile */
-  lua_rawgetp(L, lua_upvalueindex(DGL_BLOCK_KEPT), t);
-  lua_rawgeti(L, -1, RESULTS);
-  int model = lua_gettop(L);
-  lua_getfield(L, model, "n");
-  int results = (int)lua_tointeger(L, -1);
+static int copy_results(lua_State *L) {
+  enum { BINDING = 1, OUTPUT, MODEL, RESULT };
+  const dgl_id *next = lua_touserdata(L, OUTPUT);
+  lua_getfield(L, MODEL, "n");
+  int results = (int)lua_tointeger(L, RESULT);
   for (int k = 1; k <= results; k++) {
-    lua_rawgeti(L, model, k);
-    lua_replace(L, model + 1);
-    push_copy(L, b, model + 1, &next);
+    lua_rawgeti(L, MODEL, k);
+    lua_replace(L, RESULT);
+    push_copy(L, lua_touserdata(L, BINDING), RESULT, &next);
   }
   return results;
+}
+
+int dgl_push_copied_results(lua_State *L, const dgl_binding *b, const dgl_template *t, const dgl_id *output) {
+  lua_rawgetp(L, lua_upvalueindex(DGL_BLOCK_KEPT), t);
+  int keeper = lua_gettop(L);
+  lua_pushcfunction(L, copy_results);
+  lua_pushlightuserdata(L, (void *)b);
+  lua_pushlightuserdata(L, (void *)output);
+  lua_rawgeti(L, keeper, RESULTS);
+  dgl_call_undisturbed(L, b->context, 3, LUA_MULTRET);
+  return lua_gettop(L) - keeper;
 }
