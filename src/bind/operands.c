@@ -58,9 +58,9 @@ int32_t dgl_list_length(lua_State *L, const char *what, const char *name, int in
 }
 
 /* The row knows the range, so it is left to report a whole number that lies outside it. */
-DGL_HOT void append_index(lua_State *L, dgl_binding *binding, const char *what, const char *name, int index) {
+DGL_HOT void append_index(lua_State *L, dgl_binding *binding, const char *what, const char *name, int index, int type) {
   int whole = 0;
-  lua_Integer value = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &whole) : 0;
+  lua_Integer value = type == LUA_TNUMBER ? lua_tointegerx(L, index, &whole) : 0;
   if (!whole || value < -INT32_MAX || value > INT32_MAX)
     dgl_raise(L, "%s: %s must be a whole number from 1 to %d, got %s", what, name, INT32_MAX, dgl_describe(L, index).s);
   if (binding->indices.count == binding->indices.capacity)
@@ -77,10 +77,12 @@ DGL_HOT void end_list(lua_State *L, dgl_binding *binding, const char *what) {
 
 static void append_indices(lua_State *L, dgl_binding *binding, const char *what, const char *name, int index,
                            bool apart) {
+  enum { AT_ONCE = 8 }; /* values left on the stack, to pop them together */
+  int top = lua_gettop(L);
+  luaL_checkstack(L, AT_ONCE + LUA_MINSTACK, what);
   for (int32_t i = 0, length = dgl_list_length(L, what, name, index); i < length; i++) {
-    lua_rawgeti(L, index, i + 1);
-    append_index(L, binding, what, name, -1);
-    lua_pop(L, 1);
+    append_index(L, binding, what, name, -1, lua_rawgeti(L, index, i + 1));
+    if (i % AT_ONCE == AT_ONCE - 1 || i == length - 1) lua_settop(L, top);
     if (apart) end_list(L, binding, what);
   }
   if (!apart) end_list(L, binding, what);
@@ -99,7 +101,7 @@ dgl_indices dgl_check_indices_at(lua_State *L, dgl_binding *binding, const char 
   binding->starts.count = binding->indices.count = 0;
   end_list(L, binding, what);
   if (!lists && lua_type(L, index) != LUA_TTABLE) {
-    append_index(L, binding, what, name, index);
+    append_index(L, binding, what, name, index, lua_type(L, index));
     end_list(L, binding, what);
   } else if (lists && holds_lists(L, index)) {
     for (int32_t i = 0, length = dgl_list_length(L, what, name, index); i < length; i++) {

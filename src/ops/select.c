@@ -52,16 +52,24 @@ static dgl_status gather_backward(const dgl_call *c) {
 /* Lists the selected slices of `from`, and the place of each in `to`. */
 static dgl_status list_slices(const dgl_call *c, dgl_span *from, dgl_span *to) {
   int32_t total = c->first[c->count], slice = c->form->n[SLICE];
-  float **source = dgl_arena_array(c->scratch, float *, total), **target = dgl_arena_array(c->scratch, float *, total);
-  if (!source || !target) return DGL_ENOMEM;
+  float **source = dgl_arena_array(c->scratch, float *, total);
+  if (!source) return DGL_ENOMEM;
+  const dgl_span items = *from; /* no store can change a copy */
+  const int32_t *index = c->index;
+  *from = dgl_listed(source);
+  if (total == c->count) { /* one slice of each item, which then is its place */
+    for (int32_t i = 0; i < total; i++) source[i] = dgl_item(&items, i) + (ptrdiff_t)index[i] * slice;
+    return DGL_OK;
+  }
+  float **target = dgl_arena_array(c->scratch, float *, total);
+  if (!target) return DGL_ENOMEM;
   for (int32_t i = 0; i < c->count; i++) {
     for (int32_t j = c->first[i]; j < c->first[i + 1]; j++) {
-      source[j] = dgl_item(from, i) + (ptrdiff_t)c->index[j] * slice;
+      source[j] = dgl_item(&items, i) + (ptrdiff_t)index[j] * slice;
       target[j] = dgl_item(to, i) + (ptrdiff_t)(j - c->first[i]) * slice;
     }
   }
-  *from = dgl_listed(source);
-  if (total != c->count) *to = dgl_listed(target);
+  *to = dgl_listed(target);
   return DGL_OK;
 }
 

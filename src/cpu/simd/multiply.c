@@ -172,17 +172,18 @@ static void multiply_rows(const dgl_product *p, dgl_patch patch, block full, flo
   }
 }
 
-static void multiply_scalars(const dgl_product *given, dgl_patch patch) {
+INLINE void multiply_scalars(const dgl_product *given, dgl_patch patch, ptrdiff_t depth) {
   const dgl_product p = *given; /* no store can change a copy */
   ptrdiff_t down = p.a_by_rows ? p.a.step : 1, along = p.a_by_rows ? 1 : p.a.step;
   bool adds = dgl_span_exists(&p.addend);
   for (ptrdiff_t i = patch.from; i < patch.to; i++) {
-    const float *a = p.a.base + i * down;
+    float a[FEW_ELEMENTS];
+    for (ptrdiff_t k = 0; k < depth; k++) a[k] = p.a.base[i * down + k * along];
     for (int32_t j = patch.first; j < patch.end; j++) {
       const float *x = dgl_item(&p.x, j);
       float total = adds ? dgl_item(&p.addend, j)[i] : 0;
-      for (ptrdiff_t k = 0; k < p.depth; k++) {
-        total += a[k * along] * x[k];
+      UNROLLED for (ptrdiff_t k = 0; k < depth; k++) {
+        total += a[k] * x[k];
         KEEP_IN_REGISTER(total); /* or the compiler would make vectors of this short loop */
       }
       dgl_item(&p.y, j)[i] = total;
@@ -190,9 +191,14 @@ static void multiply_scalars(const dgl_product *given, dgl_patch patch) {
   }
 }
 
+/* With a known depth, a row of A stays in registers. */
+static void multiply_few(const dgl_product *p, dgl_patch patch) {
+  UNROLLED for (int depth = 1; depth <= FEW_ELEMENTS; depth++) if (p->depth == depth) multiply_scalars(p, patch, depth);
+}
+
 void DGL_FOR_ISA(multiply)(const dgl_product *p, dgl_patch patch, float *scratch) {
   if (p->method == BY_SCALARS) {
-    multiply_scalars(p, patch);
+    multiply_few(p, patch);
     return;
   }
   block full = {.depth = block_depth(p)};

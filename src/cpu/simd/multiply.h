@@ -29,6 +29,7 @@ typedef struct {
 } dgl_product;
 
 enum {
+  FEW_ELEMENTS = 12,        /* of a matrix that is quicker without vectors */
   NEAR_FLOATS = 8 * 1024,   /* a matrix that spans no more than this fits L1, so its layout hardly matters */
   FAR_FLOATS = 512 * 1024,  /* one this large comes from far enough away to be worth fetching ahead */
   BLOCK_FLOATS = 64 * 1024, /* a block of A stays in L2 while all the columns pass */

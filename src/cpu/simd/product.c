@@ -5,7 +5,6 @@
 
 enum {
   WIDEST_PANEL = 64, /* of any instruction set, so that a weight's copy has room for every layout */
-  FEW_ELEMENTS = 12, /* of a matrix that is quicker without vectors */
   WORTH_KEEPING = 3, /* products between two changes of a weight */
 };
 
@@ -236,6 +235,9 @@ static void describe_outer(const void *command, const dgl_matrix *m, int32_t fir
     p->a = dgl_strided(dgl_item(&p->a, 0), 0);
     p->x = dgl_strided(dgl_item(&p->x, 0), 1);
     p->x_by_rows = false;
+  } else if (m->rows == 1 && m->step == 1 && !p->a.table && p->a.step == 1 && !p->x.table) {
+    /* A row is a column too: the matrix whose columns are v, times the one column that u makes. */
+    *p = (dgl_product){AS_IT_LIES, m->columns, m->count, 1, p->x, .x = p->a, .y = p->y, .addend = p->addend};
   }
 }
 

@@ -130,7 +130,12 @@ DGL_SHARED void dgl_row_hinge_slope(const dgl_row *r) {
   if (dgl_team_leads()) r->p[2][right] -= dy * (float)rivals;
 }
 
-DGL_SHARED double dgl_log_factorial(int32_t count) { return count < 2 ? 0.0 : dgl_log_gamma(count + 1.0); }
+DGL_SHARED double dgl_log_factorial(int32_t count) {
+  if (count > 12) return dgl_log_gamma(count + 1.0);
+  int32_t product = 1;
+  for (int32_t factor = 2; factor <= 12; factor++) product *= factor <= count ? factor : 1;
+  return log((double)product);
+}
 
 /* x, y, and the slope. The count is index[0]. In doubles, since for a large count the terms nearly cancel. */
 DGL_SHARED void dgl_row_poisson(const dgl_row *r) {
