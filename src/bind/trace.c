@@ -152,7 +152,8 @@ const dgl_template *dgl_trace_function(lua_State *L, dgl_block *self, int argume
   size_t words = b->words.count, inputs = b->ids.count;
   luaL_checkstack(L, arguments + LUA_MINSTACK, NULL);
   lua_pushcfunction(L, make_room);
-  lua_pushinteger(L, (lua_Integer)(words * sizeof *b->words.at + 2 * inputs * sizeof(dgl_id)));
+  size_t bytes = words * sizeof *b->words.at + 2 * inputs * sizeof(dgl_id);
+  lua_pushinteger(L, (lua_Integer)bytes);
   for (int i = 1; i < DGL_BLOCK_KEPT; i++) lua_pushvalue(L, lua_upvalueindex(i));
   dgl_call_undisturbed(L, b->context, DGL_BLOCK_KEPT, 3);
   int keeper = lua_gettop(L) - 1;
