@@ -3,6 +3,8 @@ local dgl = require "dgl"
 
 local shapes = {}
 
+local SIDE = 16
+
 -- Whether the pixel at (x, y) from the centre is part of a shape of radius r: a square, a diamond, a + and an ×.
 local SHAPES = {
   function(x, y, r) return math.max(x, y) == r end,
@@ -11,12 +13,12 @@ local SHAPES = {
   function(x, y, r) return x == y and x <= r end,
 }
 
-local function draw(covers, side)
+local function draw(covers)
   local radius = math.random(3, 5)
-  local row, column = math.random(1 + radius, side - radius), math.random(1 + radius, side - radius)
-  local image = dgl.tensor(0, { side, side })
-  for i = 1, side do
-    for j = 1, side do
+  local row, column = math.random(1 + radius, SIDE - radius), math.random(1 + radius, SIDE - radius)
+  local image = dgl.tensor(0, { SIDE, SIDE })
+  for i = 1, SIDE do
+    for j = 1, SIDE do
       image:set(i, j, math.random(0, 100) + (covers(math.abs(i - row), math.abs(j - column), radius) and 155 or 0))
     end
   end
@@ -25,14 +27,13 @@ end
 
 ---As in MNIST, pixels go from 0 to 255 and labels count from 0.
 ---@param count integer
----@param side? integer 16 by default
 ---@return dgl.Tensor[] images
 ---@return integer[] labels
-function shapes.pictures(count, side)
+function shapes.pictures(count)
   local images, labels = {}, {}
   for i = 1, count do
     labels[i] = math.random(#SHAPES) - 1
-    images[i] = draw(SHAPES[labels[i] + 1], side or 16)
+    images[i] = draw(SHAPES[labels[i] + 1])
   end
   return images, labels
 end

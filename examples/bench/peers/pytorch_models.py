@@ -112,23 +112,16 @@ class Transformer(nn.Module):
 
 
 class Convnet(nn.Module):
-    SIDE = 28
+    SIDE, CLASSES = 28, 10
 
     def __init__(self, _data, count, filters, hidden):
         super().__init__()
-        self.labels = torch.randint(4, (min(count, 1024),))
-        self.images = torch.stack([self.draw(label) for label in self.labels.tolist()])[:, None]
+        self.labels = torch.arange(1, min(count, 1024) + 1) % self.CLASSES
+        line = torch.arange(self.SIDE) == 2 * self.labels[:, None] + 4
+        self.images = torch.randint(101, (len(line), 1, self.SIDE, self.SIDE)) + 155.0 * line[:, None, None]
         self.first, self.second = nn.Conv2d(1, filters, 3, padding=1), nn.Conv2d(filters, 2 * filters, 3, padding=1)
-        self.out = mlp((self.SIDE // 4) ** 2 * 2 * filters, hidden, 4)
+        self.out = mlp((self.SIDE // 4) ** 2 * 2 * filters, hidden, self.CLASSES)
         self.to(memory_format=torch.channels_last)
-
-    def draw(self, label):
-        """As ../../toy/shapes.lua does."""
-        r = random.randint(3, 5)
-        x, y = ((torch.arange(self.SIDE) - random.randrange(r, self.SIDE - r)).abs() for _ in "xy")
-        x = x[:, None]
-        shapes = x.maximum(y) == r, x + y == r, (x * y == 0) & (x + y <= r), (x == y) & (x <= r)
-        return torch.randint(101, (self.SIDE, self.SIDE)) + 155.0 * shapes[label]
 
     def forward(self, first, last):
         chosen = torch.arange(first, last) % len(self.labels)
