@@ -16,8 +16,7 @@ struct dgl_driver {
   cublasHandle_t blas; /* made on first use, since that takes long and small models never need it */
 };
 
-static __global__ void __launch_bounds__(DGL_THREADS, BLOCKS_PER_MULTIPROCESSOR)
-    walk(dgl_launch launch) {
+static __global__ void __launch_bounds__(DGL_THREADS, BLOCKS_PER_MULTIPROCESSOR) walk(dgl_launch launch) {
   dgl_walk_plan(&launch);
 }
 
