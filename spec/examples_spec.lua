@@ -76,7 +76,7 @@ describe("examples/bench #process", function()
     assert.matches("^small +tanh +{64} +[%d.]+ +[%d.]+\nsparse +sgd [^\n]+\n$", out)
   end)
 
-  it("times both passes of the layers #slow", function()
+  it("times both passes of the layers #slow #unsanitized", function()
     local out = output { "examples/bench/operations.lua", "--seconds=0", "--only", "^layer " }
     for _, name in ipairs { "linear", "lstm", "nary_tree_lstm", "crf", "transformer_layer" } do
       assert.matches("layer +" .. name .. " [^\n]*vectors +[%d.]+ +[%d.]+\n", out)

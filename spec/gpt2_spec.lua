@@ -103,7 +103,7 @@ describe("examples/gpt2.lua #process", function()
     assert.matches("tokens, but the model reads at most", run("--model", FOLDER, "--prompt", ("a "):rep(2000)).err)
   end)
 
-  it("by default trains a tiny model, which learns its language #slow", function()
+  it("by default trains a tiny model, which learns its language #slow #learns", function()
     local out = run("--prompt", "this old", "--temperature=0").out
     assert.is_true(tonumber(out:match "epoch 4: loss (%S+)") < 1.7, out)
     assert.matches("\nthis old %l+[ %l.]*\n$", out)

@@ -162,17 +162,18 @@ describe("random programs", function()
   after_each(function() dgl.configure { instruction_set = settings.instruction_set, threads = settings.threads } end)
 
   it("draw every row of the operation table within a thousand seeds", function()
-    local used, missing = {}, {}
+    local missing = {}
+    for _, operation in ipairs(internal.operations()) do
+      missing[operation.row] = help.signature(operation)
+    end
     for seed = 1, 1000 do
       local _, record = programs.new(seed, length_of(seed), { no_blocks = true })
       local g = dgl.graph()
       record()
       for _, node in ipairs(internal.nodes(g, "spec")) do
-        used[node.row] = used[node.row] or not node.hidden
+        if not node.hidden then missing[node.row] = nil end
       end
-    end
-    for _, operation in ipairs(internal.operations()) do
-      missing[#missing + 1] = not used[operation.row] and help.signature(operation) or nil
+      if not next(missing) then break end
     end
     assert.same({}, missing)
   end)
