@@ -135,13 +135,6 @@ static dgl_id build_node(dgl_builder *b, const dgl_request *r) {
   return b->status == DGL_OK ? made : 0;
 }
 
-static dgl_id build_input(dgl_builder *b, const dgl_shape *shape, const float *values) {
-  expansion *e = (expansion *)b;
-  dgl_id made = 0;
-  if (b->status == DGL_OK) b->status = dgl_graph_input(e->graph, shape, values, e->device, &made);
-  return b->status == DGL_OK ? made : 0;
-}
-
 static const dgl_shape *shape_of(const dgl_builder *b, dgl_id x) {
   return &dgl_node_at(((const expansion *)b)->graph, x)->kind->type->shape;
 }
@@ -156,10 +149,10 @@ static dgl_id multiply_by_factors(dgl_builder *b, const dgl_request *r) {
 /* The result is always a new node, and the last, so that it has a gradient of its own. */
 static dgl_status expand(dgl_graph *g, const dgl_request *r, dgl_id *made) {
   dgl_context *context = g->context;
-  expansion e = {{&context->env, context->catalog, &context->scratch, DGL_OK, g->options.inference, build_node,
-                  build_input, shape_of},
-                 g,
-                 r->inputs ? dgl_node_at(g, r->x[0])->kind->type->device : r->device};
+  expansion e = {
+      {&context->env, context->catalog, &context->scratch, DGL_OK, g->options.inference, build_node, shape_of},
+      g,
+      r->inputs ? dgl_node_at(g, r->x[0])->kind->type->device : r->device};
   size_t first = g->nodes.count;
   dgl_arena_mark scratch = context->scratch.top;
   *made = (r->op == context->kinds->matmul ? multiply_by_factors : r->op->expand)(&e.builder, r);

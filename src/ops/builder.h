@@ -12,7 +12,6 @@ struct dgl_builder {
   dgl_status status;
   bool inference;
   dgl_id (*add)(dgl_builder *b, const dgl_request *r);
-  dgl_id (*input)(dgl_builder *b, const dgl_shape *shape, const float *values);
   const dgl_shape *(*shape)(const dgl_builder *b, dgl_id x);
 };
 
