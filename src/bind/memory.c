@@ -59,12 +59,17 @@ dgl_graph_note dgl_note_on_graph(dgl_graph *g) {
 static void warn(lua_State *L, const char *text) {
   dgl_binding_of(L)->growth.told = true;
   int top = lua_gettop(L);
-  luaL_checkstack(L, 5, NULL);
+  luaL_checkstack(L, 8, NULL);
   dgl_push_script_position(L);
   const char *line = lua_pushfstring(L, "dgl: warning: %s%s", lua_tostring(L, -1), text);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-  if (lua_getfield(L, -1, "dgl.embedded") == LUA_TNIL)
-    fprintf(stderr, "%s\n", line);
+  const luaL_Stream *errors = NULL;
+  if (lua_getfield(L, -1, "dgl.embedded") == LUA_TNIL && lua_getfield(L, -2, "io") == LUA_TTABLE) {
+    lua_getfield(L, -1, "stderr");
+    errors = luaL_testudata(L, -1, LUA_FILEHANDLE);
+  }
+  if (errors && errors->closef)
+    (void)fprintf(errors->f, "%s\n", line);
   else
     lua_warning(L, line, false);
   lua_settop(L, top);
